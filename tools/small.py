@@ -13,11 +13,11 @@ BACKBONES = ("smollm2-360m", "smollm2-135m")
 EXTRAS = ("p-true", "cad", "adacad", "semantic-entropy")
 # A few steps at CR-DPO's own rate, 5e-6, would teach nothing.
 CAPS: dict[str, int | float] = {
-    "cr-dpo.max_examples": 24,
-    "cr-dpo.max_steps": 12,
+    "cr-dpo.max_examples": 12,
+    "cr-dpo.max_steps": 4,
     "cr-dpo.batch_size": 2,
-    "cr-dpo.learning_rate": 2e-4,
-    "r-tuning.max_steps": 60,
+    "cr-dpo.learning_rate": 5e-4,
+    "r-tuning.max_steps": 30,
 }
 
 
