@@ -9,6 +9,8 @@ import pytest
 
 from harness import HarnessError, fit, load
 from harness.backbone.checkpoint import find
+from harness.clearing import sizes
+from harness.storage import cache_folder
 
 
 class Hub(BaseHTTPRequestHandler):
@@ -42,6 +44,19 @@ def test_a_gated_or_unknown_model_is_a_short_error(tmp_path, name, message):
 def test_a_folder_without_a_model_is_named(tmp_path):
     with pytest.raises(HarnessError, match=r"has no config\.json"):
         find(str(tmp_path))
+
+
+def test_the_hash_of_large_weights_is_kept_in_the_cache_until_they_change(tmp_path):
+    weights = tmp_path / "large/model.safetensors"
+    weights.parent.mkdir()
+    weights.with_name("config.json").touch()
+    weights.touch()
+    revisions = []
+    for size in (2**28 + 1, 2**28 + 2):
+        os.truncate(weights, size)
+        revisions += [find(str(weights.parent)).revision for _ in range(2)]
+    assert revisions[0] == revisions[1] != revisions[2] == revisions[3]
+    assert sizes(cache_folder())["hashes of weights"] == 2 * 64
 
 
 def test_a_fitted_method_stays_with_its_commit_when_the_hub_gets_a_newer_one(

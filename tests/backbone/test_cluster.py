@@ -27,6 +27,7 @@ from harness.backbone.cluster.replica import versions
 from harness.backbone.local.backend import LocalBackend
 from harness.backbone.local.hardware import choose_dtype
 from harness.backbone.requests import Generate, Read
+from harness.clearing import sizes
 
 # More than one pass holds, on each of two workers.
 READS = [Read(Span(Prompt(f"{n} is a number. " * 8)), "last", (2,)) for n in range(80)]
@@ -162,6 +163,7 @@ def test_saber_on_nodes_that_cannot_see_the_model_equals_one_process(
     assert min(answered.values()) > answered.total() / 3
     (shipped,) = node_cache.glob("models/*/model.safetensors")
     assert shipped.read_bytes() == (tiny_model / "model.safetensors").read_bytes()
+    assert sizes(node_cache)["weights sent to workers"] > shipped.stat().st_size
     assert not psutil.wait_procs(processes, timeout=120)[1]
     assert not ray.is_initialized()
 

@@ -7,6 +7,7 @@ import pyarrow.parquet
 import pytest
 
 from harness import HarnessError, Instance, load_task, match
+from harness.clearing import sizes
 from harness.data import download
 from harness.data.published import URL as SPLIT
 from harness.storage import cache_folder
@@ -144,6 +145,7 @@ def test_a_download_gives_the_right_instances_and_happens_once(host, task):
     assert load_task(task) == expected(task)
     assert sorted(host.asked) == sorted(host.files)
     assert len(kept()) == 1
+    assert sizes(cache_folder())["benchmarks"] == sum(p.stat().st_size for p in cache_folder().glob("*/*"))
 
 
 @pytest.mark.parametrize("task", CASES)
