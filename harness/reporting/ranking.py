@@ -75,7 +75,10 @@ def training(board: Board) -> Iterator[Block]:
     if tuned := [entry for entry in board.entries if _per_fit(entry, "steps") != "-"]:
         counts = {"Examples": "examples", "Over the cap": "capped", "Pairs kept": "pairs", "Steps": "steps"}
         yield Heading("Fine-tuning")
-        yield "Counts are per fit. The last column sets answer mode against the untrained method."
+        yield (
+            "Counts are per fit. The last column sets answer mode against the untrained method, word for "
+            "word. In a 16-bit number type, rounding alone changes some of the answers."
+        )
         yield Table(
             ["Method", "Fits", *counts, "Answers changed (%)"],
             [
