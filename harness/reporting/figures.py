@@ -31,6 +31,8 @@ _STYLE = {
 # shapes give 63 pairs.
 _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#444444")
 _SHAPES = "osD^vPX<>"
+# Hollow, so that methods with the same figures do not hide each other.
+_MARK = {"fillstyle": "none", "markersize": 7, "markeredgewidth": 1.2}
 _WIDTH = 8.0
 _MOST_POINTS = 120
 
@@ -56,9 +58,7 @@ def risk_coverage(
             if curve or name in points:
                 place = np.round([points[name]] if name in points else np.empty((0, 2)), 2).T
                 line = "-" if curve else ""
-                axes.plot(
-                    *place, shape + line, color=colour, mec="white", ms=8, zorder=3, label=printable(name)
-                )
+                axes.plot(*place, shape + line, color=colour, zorder=3, label=printable(name), **_MARK)
         axes.set(xlim=(-2, 102), ylim=(-2, 102), xlabel="Coverage (%)", ylabel="Risk (%)")
         axes.grid()
         axes.legend(loc="upper left", bbox_to_anchor=(1, 1))
@@ -120,7 +120,7 @@ def scatter(names: Sequence[str], label: str, panels: Mapping[str, Mapping[str, 
             places = {name: (round(np.log10(x), 3), round(y, 2)) for name, (x, y) in points.items()}
             for name, (colour, shape) in _looks(names).items():
                 if name in places:
-                    axes.plot(*places[name], shape, color=colour, mec="white", ms=8, label=printable(name))
+                    axes.plot(*places[name], shape, color=colour, label=printable(name), **_MARK)
             xs = [x for x, _ in places.values()]
             powers = range(int(np.floor(min(xs))), int(np.floor(max(xs))) + 2)
             axes.set_xticks(powers, [f"{10**power:,g}" for power in powers])
