@@ -42,6 +42,8 @@ def headline(board: Board) -> Iterator[Block]:
         if any(mode in entry.results for entry in board.entries):
             yield Heading(f"{mode.capitalize()} mode")
             yield _table(board, {LABELS[metric]: (board.task, metric) for metric in metrics})
+            if mode == "abstain":
+                yield _never_answering(board)
 
 
 def marks(entries: Sequence[Entry], task: str, metric: str) -> dict[Entry, Mark]:
@@ -76,8 +78,9 @@ def training(board: Board) -> Iterator[Block]:
         counts = {"Examples": "examples", "Over the cap": "capped", "Pairs kept": "pairs", "Steps": "steps"}
         yield Heading("Fine-tuning")
         yield (
-            "Counts are per fit. The last column sets answer mode against the untrained method, word for "
-            "word. In a 16-bit number type, rounding alone changes some of the answers."
+            "Counts are per fit, and under a cap on steps some examples may never be reached. The last "
+            "column sets answer mode against the untrained method, word for word. In a 16-bit number type, "
+            "rounding alone changes some of the answers."
         )
         yield Table(
             ["Method", "Fits", *counts, "Answers changed (%)"],
@@ -101,6 +104,13 @@ def _table(board: Board, columns: dict[str, tuple[str, str]]) -> Table:
         for entry in entries
     ]
     return Table(["Method", *columns], rows)
+
+
+def _never_answering(board: Board) -> str:
+    """The floor for both figures: where most instances are C00, a high F1 takes no skill."""
+    hopeless, n = board.pooled["cells"]["C00"], board.pooled["n"]
+    f1 = number(200 * hopeless / (hopeless + n))
+    return f"Abstaining on every instance gives a Score of 0 and an F1 of {f1}."
 
 
 def _by_task(board: Board) -> Iterator[Block]:

@@ -40,6 +40,7 @@ def test_the_best_and_those_close_to_it_are_marked_and_controls_never(lab, undra
         "| knower | <ins>**33.3**</ins> ~ | 33.3 ~ | <ins>**0.0**</ins> ~ | <ins>**66.7**</ins> ~ |" in shown
     )
     assert "| mute | 0.0 ~ | 0.0 ~ | - | 50.0 ~ |" in shown
+    assert "Abstaining on every instance gives a Score of 0 and an F1 of 50.0." in shown
     assert "| qa | 180 | 90 | 60 | 60 | 30 | 30 |" in shown
     assert "| knower | 5 | 7 | - | - | 3 | 16.7 from vanilla-rag |" in shown
     close = lines(page("close/README.md"))
