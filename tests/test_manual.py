@@ -71,6 +71,28 @@ def test_every_command_shown_has_real_flags_methods_and_options():
             recipes(listed(flags["--method"].strip("'")), flags.get("--set", "").strip("'"))
 
 
+def table_rows(source):
+    """Each row's cells under its first, without marks. A name in several tables gets the cells of all."""
+    found = {}
+    for line in re.findall(r"^\|(.*)\|$", re.sub(r"</?ins>|[*`]", "", source), re.MULTILINE):
+        name, *cells = map(str.strip, line.split("|"))
+        found.setdefault(name, []).extend(cells)
+    return found
+
+
+def test_the_headline_figures_are_the_leaderboards():
+    ours = table_rows(text("README.md").partition("## Results")[2].partition("\n## ")[0])
+    page = (ROOT / "leaderboards/smollm2-360m/README.md").read_text("utf-8")
+    theirs = table_rows(page.partition("## By task")[0])
+    columns = ours.pop("Method")
+    del ours["---"]
+    assert len(ours) > 10
+    for name, cells in ours.items():
+        for column, cell in zip(columns, cells, strict=True):
+            figure = theirs[name][theirs["Method"].index(column)]
+            assert cell in (figure, figure.split()[0]), f"{name}, {column}"
+
+
 def anchors(path):
     headings = re.findall(r"^#+ (.*)", FENCED.sub("", path.read_text("utf-8")), re.MULTILINE)
     return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
