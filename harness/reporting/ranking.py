@@ -10,8 +10,8 @@ from harness.reporting.boards import Board
 from harness.reporting.document import Block, Content, Figure, Heading, Mark, Page, Table, Value, number, span
 from harness.reporting.entries import Entry, changed, group_of
 from harness.reporting.tables import LABELS
-from harness.scoring.metrics import METRICS, MODE_OF
-from harness.scoring.outcomes import CELLS
+from harness.scoring.metrics import METRICS, MODE_OF, measure
+from harness.scoring.outcomes import CELLS, Outcome
 from harness.scoring.paired import LEVEL, holm
 
 KEY = (
@@ -108,9 +108,9 @@ def _table(board: Board, columns: dict[str, tuple[str, str]]) -> Table:
 
 def _never_answering(board: Board) -> str:
     """The floor for both figures: where most instances are C00, a high F1 takes no skill."""
-    hopeless, n = board.pooled["cells"]["C00"], board.pooled["n"]
-    f1 = number(200 * hopeless / (hopeless + n))
-    return f"Abstaining on every instance gives a Score of 0 and an F1 of {f1}."
+    cells = board.pooled["cells"]
+    floor = measure((Outcome("", cell, "abstained") for cell in CELLS for _ in range(cells[cell])), "abstain")
+    return f"Abstaining on every instance gives a Score of 0 and an F1 of {number(floor['f1'])}."
 
 
 def _by_task(board: Board) -> Iterator[Block]:
