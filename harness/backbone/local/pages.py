@@ -1,7 +1,7 @@
 """Which page of the key-value cache holds which tokens. Streams that begin alike share pages."""
 
 import heapq
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -38,23 +38,25 @@ class PageTable:
         self._free = list(range(size))
         self._users: Counter[int] = Counter()
         self._promised = 0
-        self._latest: tuple[list[int], Holding] = ([], Holding())
+        # By a stream's place in its job: the two prompts of a mix each resemble their like in the next.
+        self._latest: defaultdict[int, tuple[list[int], Holding]] = defaultdict(lambda: ([], Holding()))
 
     def open(self, streams: Sequence[Stream]) -> bool:
         """Promise each stream all the pages that it may come to need, or refuse them all."""
         if not self.holdings and not self._fit(streams):
-            self._remember([], Holding())
+            for place in self._latest:
+                self._remember(place, [], Holding())
         if not self._fit(streams):
             return False
-        for stream in streams:
-            stream.done = shared = self._shared(stream)
-            source = self._latest[1]
+        for place, stream in enumerate(streams):
+            stream.done = shared = self._shared(place, stream)
+            _, source = self._latest[place]
             count = sum(start < shared for start in source.starts)
             promised = pages_for(len(stream.tokens) + stream.room - shared)
             self.holdings[stream] = Holding(source.pages[:count], source.starts[:count], shared, promised)
             self._users.update(source.pages[:count])
             self._promised += promised
-            self._remember(list(stream.tokens), self.grow(stream))
+            self._remember(place, list(stream.tokens), self.grow(stream))
         return True
 
     def grow(self, stream: Stream) -> Holding:
@@ -79,20 +81,19 @@ class PageTable:
         self._release(holding.pages)
 
     def _fit(self, streams: Sequence[Stream]) -> bool:
-        # Only the first is sure to share with the latest stream; the next shares with that one.
-        shared = [self._shared(streams[0])] + [0] * (len(streams) - 1)
-        needed = sum(pages_for(len(s.tokens) + s.room - n) for s, n in zip(streams, shared, strict=True))
-        return needed <= len(self._free) - self._promised
+        own = (len(s.tokens) + s.room - self._shared(place, s) for place, s in enumerate(streams))
+        return sum(map(pages_for, own)) <= len(self._free) - self._promised
 
-    def _shared(self, stream: Stream) -> int:
-        most = min(len(self._latest[0]), len(stream.tokens) - stream.wanted)
-        return next((i for i in range(most) if self._latest[0][i] != stream.tokens[i]), most)
+    def _shared(self, place: int, stream: Stream) -> int:
+        latest, _ = self._latest[place]
+        most = min(len(latest), len(stream.tokens) - stream.wanted)
+        return next((i for i in range(most) if latest[i] != stream.tokens[i]), most)
 
-    def _remember(self, tokens: list[int], holding: Holding) -> None:
+    def _remember(self, place: int, tokens: list[int], holding: Holding) -> None:
         """Keep the latest prompt beyond its stream's end: in sorted order, it is the most like the next."""
         self._users.update(holding.pages)
-        self._release(self._latest[1].pages)
-        self._latest = (tokens, Holding(list(holding.pages), list(holding.starts)))
+        self._release(self._latest[place][1].pages)
+        self._latest[place] = (tokens, Holding(list(holding.pages), list(holding.starts)))
 
     def _release(self, pages: list[int]) -> None:
         for page in pages:
