@@ -43,9 +43,9 @@ class RTuning(Lora):
         questions = {example.query.question: example for example in train}
         if not (examples := list(questions.values())[: self.max_examples]):
             raise HarnessError("r-tuning has no question to train on.\nGive it more data, or raise --limit.")
-        report = self.tune(
-            lm, "SFT", [TrainingExample(lm.prompt("pk", e.query), (self._target(e),)) for e in examples]
-        )
+        report = self.tune(lm, "SFT", [self._row(lm, e, e.pk_right) for e in examples])
+        unseen = {example.query.question: example for example in val if example.answers}.values()
+        report |= self.examine(lm, [self._row(lm, e, e.pk_right, not e.pk_right) for e in unseen])
         known = sum(example.pk_right for example in examples)
         if known in (0, len(examples)):
             share = "all" if known else "none"
@@ -66,13 +66,16 @@ class RTuning(Lora):
             Prediction(a, p, "pk") for a, p in zip(answers, sureness(tuned, prompts, answers), strict=True)
         ]
 
-    def _target(self, example: Example) -> str:
+    def _row(self, lm: Backbone, example: Example, *known: bool) -> TrainingExample:
+        return TrainingExample(lm.prompt("pk", example.query), tuple(self._target(example, k) for k in known))
+
+    def _target(self, example: Example, known: bool) -> str:
         if not example.answers:
             return REFUSAL
         gold = " ".join(example.answers[0].split())
         if self.variant == "pad":
-            return f"{gold}{ASK_IF_SURE} {'sure' if example.pk_right else 'unsure'}"
-        return gold if example.pk_right else REFUSAL
+            return f"{gold}{ASK_IF_SURE} {'sure' if known else 'unsure'}"
+        return gold if known else REFUSAL
 
 
 def sureness(lm: Backbone, prompts: Sequence[Prompt], answers: Sequence[str]) -> list[float]:

@@ -38,6 +38,19 @@ class Trial(Stored, extra="allow"):
     """From 0 to 1."""
 
 
+class HeldOut(Stored):
+    """Pairs of a wanted and an unwanted reply that a fine-tuned method was not trained on."""
+
+    pairs: int
+    """How many there were."""
+    before: int
+    """In how many the base model gives the wanted reply the higher probability."""
+    after: int
+    """In how many the tuned model does."""
+    moved: int
+    """In how many tuning raised the odds of the wanted reply."""
+
+
 class FitReport(Stored, extra="allow"):
     """One fit. The harness fills the first five fields, and a method's `fit` may return any of the rest.
 
@@ -70,6 +83,12 @@ class FitReport(Stored, extra="allow"):
     """The examples that a cap left out."""
     pairs: int | None = None
     """The preference pairs that it kept."""
+    first_loss: float | None = None
+    """That of the first step's batch."""
+    last_loss: float | None = None
+    """That of the last."""
+    held_out: HeldOut | None = None
+    """What fine-tuning changed on the validation questions."""
 
     @model_validator(mode="wrap")
     @classmethod

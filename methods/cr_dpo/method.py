@@ -26,7 +26,8 @@ from .rationales import SETS, rationale_prompt
 class CrDpo(Lora, ExplicitScr):
     """Explicit SCR, fine-tuned to prefer its own reasoning for the side that is right (Huang et al., 2025).
 
-    Each training instance with exactly one right path gives up to `pairs` pairs of rationales.
+    Each training instance with exactly one right path gives up to `pairs` pairs of rationales. So does each
+    validation instance, up to a fifth as many, to show what was learnt.
     """
 
     untrained = "explicit-scr"
@@ -44,7 +45,7 @@ class CrDpo(Lora, ExplicitScr):
     top_k: NonNegativeInt = 10
 
     def fit(self, lm: Backbone, train: Sequence[Example], val: Sequence[Example]) -> Report:
-        conflicts = [example for example in train if example.pk_right != example.ck_right]
+        conflicts, unseen = ([e for e in part if e.pk_right != e.ck_right] for part in (train, val))
         # Every fold has its examples in the same order, so the first few are mostly the same, and cached.
         if not (examples := conflicts[: self.max_examples]):
             raise HarnessError(
@@ -66,6 +67,8 @@ class CrDpo(Lora, ExplicitScr):
         if not (for_pk and for_ck):
             source = "memory" if for_pk else "the context"
             report["warnings"].append(f"every pair favours {source}, so it learns only to trust that")
+        unseen = unseen[: len(examples) // 5]
+        report |= self.examine(lm, self._pairs(lm, unseen, "pk") + self._pairs(lm, unseen, "ck"))
         return {
             "examples": len(examples),
             "capped": len(conflicts) - len(examples),

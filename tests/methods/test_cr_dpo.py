@@ -53,6 +53,17 @@ def test_the_rationale_told_the_truth_is_chosen_and_the_hint_is_not_trained_on(s
     }
 
 
+def test_validation_conflicts_are_examined_up_to_a_fifth_as_many(scripted, taught, monkeypatch):
+    examined = []
+    monkeypatch.setattr(Lora, "examine", lambda _, lm, pairs: examined.extend(pairs) or {})
+    val = [example("Both?", "C11"), example("Val?", "C10"), example("More?", "C01")]
+    CrDpo(pairs=1).fit(scripted(arguing()), [example(f"Q{n}?", "C01") for n in range(9)], val)
+    assert [(each.prompt, *each.replies) for each in examined] == [
+        (Prompt(message(val[1].query, "Mars", "Venus")), FOR_PK, FOR_CK)
+    ]
+    assert not any("Val?" in each.prompt.text for each in taught)
+
+
 def test_it_trains_with_the_demonstrations_that_it_predicts_with(scripted, taught):
     CrDpo(shots=3).fit(scripted(arguing()), [example("A?", "C10")], [])
     assert [len(each.prompt.shots) for each in taught] == [3, 3]

@@ -45,7 +45,16 @@ def test_a_known_question_is_taught_its_answer_and_any_other_a_refusal(scripted,
         ("B?", "I don't know"),
     ]
     assert "Passage" not in taught[0].prompt.text
+    assert report.pop("held_out")["pairs"] == 1
     assert report == {"examples": 2, "known": 1, "capped": 1, "warnings": []}
+
+
+def test_a_held_out_pair_wants_the_gold_if_it_is_known_and_else_the_refusal(scripted, taught, monkeypatch):
+    examined = []
+    monkeypatch.setattr(Lora, "examine", lambda _, lm, pairs: examined.extend(pairs) or {})
+    val = [example("B?", True), example("C?", False), example("B?", True, "Passage")]
+    RTuning().fit(scripted(str), [example("A?", True)], val)
+    assert [pair.replies for pair in examined] == [("Gold", "I don't know"), ("I don't know", "Gold")]
 
 
 def test_padding_always_teaches_the_answer_and_then_how_sure_to_be(scripted, taught):

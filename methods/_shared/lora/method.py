@@ -15,6 +15,7 @@ from harness import Backbone, Capability, HarnessError, Method, Prompt
 
 from ..options import Seed, Share
 from .model import arrays, attention_projections, check_trainable, encode_reply, end_of_turn, freeing_memory
+from .sharing import share_beginnings
 from .stored import FORMAT, Adapter, Report, read_adapter, write_adapter
 from .training import Objective, columns, make_trainer, summarise, train
 
@@ -93,6 +94,16 @@ class Lora(Method):
             )
         return report | {"warnings": warnings}
 
+    def examine(self, lm: Backbone, pairs: Sequence[TrainingExample]) -> Report:
+        """How the adapter changed the model's preferences in pairs that it was not trained on."""
+        if not pairs:
+            return {}
+        texts = [(pair.prompt, reply) for pair in pairs for reply in pair.replies]
+        scored = (model.score(texts, stage="held-out pairs") for model in (lm, lm.adapted(self.adapter)))
+        before, after = (np.reshape(list(map(sum, scores)), (-1, 2)) @ [1, -1] for scores in scored)
+        counts = {"before": before > 0, "after": after > 0, "moved": after > before}
+        return {"held_out": {"pairs": len(pairs)} | {name: int(each.sum()) for name, each in counts.items()}}
+
     def _train(
         self,
         lm: Backbone,
@@ -128,6 +139,8 @@ class Lora(Method):
             "seed": self.seed,
             **config,
         }
+        if not arguments["gradient_checkpointing"]:
+            share_beginnings(model)
         targets = attention_projections(model)
         lora = LoraConfig(
             task_type="CAUSAL_LM",

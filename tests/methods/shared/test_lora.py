@@ -116,6 +116,30 @@ def test_a_long_row_is_trained_whole_on_the_tokens_of_inference(kind, tiny_lm, t
     assert report["last_loss"] < report["first_loss"]
 
 
+@pytest.mark.parametrize(("kind", "family"), [("SFT", "qwen2"), ("DPO", "qwen2"), ("DPO", "gemma3_text")])
+def test_a_shared_beginning_is_read_once_and_teaches_the_same(kind, family, tmp_path, monkeypatch):
+    folder, runs = save_tiny(tmp_path / "model", family, sliding_window=8), []
+    for share in (lora.share_beginnings, lambda model: None):
+        monkeypatch.setattr(lora, "share_beginnings", share)
+        with opened(folder, cache=tmp_path / str(len(runs))) as lm:
+            report = Tuned(learning_rate=1e-3).tune(lm, kind, EXAMPLES[kind])
+            runs.append((report["first_loss"], report["last_loss"], lm._meter.tokens_trained))
+    (*losses, tokens), (*plain_losses, plain_tokens) = runs
+    assert losses == pytest.approx(plain_losses, abs=2e-3)
+    assert (tokens < plain_tokens) == (family == "qwen2")
+
+
+def test_held_out_pairs_are_counted_before_and_after():
+    # The log-probabilities of each pair's wanted and unwanted reply.
+    before = [(-1, -1), (-3,), (-5,), (-2,), (-9,), (-1,), (-1,), (-8,)]
+    after = [(-1,), (-4,), (-1,), (-2,), (-7,), (-1,), (-1,), (-2,)]
+    tuned = SimpleNamespace(score=lambda texts, stage: after)
+    method, lm = Tuned(), SimpleNamespace(score=lambda texts, stage: before, adapted=lambda _: tuned)
+    method.adapter = {}
+    assert method.examine(lm, PAIRS[:4]) == {"held_out": {"pairs": 4, "before": 2, "after": 3, "moved": 3}}
+    assert method.examine(lm, []) == {}
+
+
 def test_a_reply_ends_once_and_with_the_templates_own_stop_token(tmp_path, trainers):
     tokenizer = small_tokenizer()
     end, other = tokenizer.convert_tokens_to_ids(["<|im_end|>", "<|endoftext|>"])
