@@ -20,6 +20,8 @@ F = TypeVar("F", bound=Callable[..., object])
 Labelling = Literal["required", "optional", "ignored"]
 
 CALIBRATION_SHARE = 0.3
+# The values of --train-on that hold out each sub-task in turn: alone, or with the rest of its group.
+HELD_OUT = ("others", "other-groups")
 
 
 class ModelFlags(TypedDict, total=False):
@@ -81,14 +83,22 @@ class DataConfig:
     train_on: Sequence[str] = ()
     responses: bool = False  # whether it is read as a log, for methods that judge responses
     labels: Labelling = "required"
+    limit_seed: int | None = None  # what draws those questions, if `seed` is not to
 
     def __post_init__(self) -> None:
         if self.limit is not None and self.limit < 1:
             raise HarnessError(
                 f"--limit is {self.limit}.\nGive the number of questions per sub-task: 1 or more."
             )
-        if self.seed < 0:
-            raise HarnessError(f"--seed is {self.seed}.\nGive a whole number from 0 up.")
+        for flag, seed in (("--seed", self.seed), ("--limit-seed", self.limit_seed or 0)):
+            if seed < 0:
+                raise HarnessError(f"{flag} is {seed}.\nGive a whole number from 0 up.")
+        if self.limit_seed is not None and self.limit is None:
+            raise HarnessError("--limit-seed needs --limit.\nAdd that, or leave it out.")
+
+    @property
+    def drawing_seed(self) -> int:
+        return self.seed if self.limit_seed is None else self.limit_seed
 
 
 @dataclass(frozen=True)

@@ -18,10 +18,11 @@ DETAILS = {
         Training tasks. Those named by --train-on lose each fold's questions. Under `others`, a sub-task's
         methods are fitted on all instances of the other sub-tasks being run, less shared questions, with a
         tenth for validation. If only one is being run, the others are the benchmarks. The split still
-        decides what is tested.
+        decides what is tested. `other-groups` is alike, but holds out a group, such as confiqa, as a whole.
 
-        Seeds. Each seed of a list sees what it would see alone, so under --limit its own draw of questions.
-        On the published split seeds differ only by --limit, and a run warns if they do not differ.
+        Seeds. Each seed of a list sees what it would see alone, so under --limit its own draw of questions,
+        unless --limit-seed is given. On the published split seeds differ only by that draw, and a run warns
+        if they do not differ.
 
         Tuning. On a tie the first value listed wins. A method is too sure of what it learned from, so one
         that learns is cross-fitted in three parts (or until 2,000 instances are predicted) for each

@@ -33,6 +33,7 @@ FLAGS = {
     "host": "The address to listen on. Any but loopback needs $HARNESS_API_KEY, the callers' bearer token.",
     "json": "Print JSON.",
     "limit": "At most this many questions per sub-task, drawn by seed, in training tasks too.",
+    "limit_seed": "The seed that draws them instead, so that every --seed tests the same questions.",
     "matcher": "What counts as a right answer: paper, strict, or another that list shows.",
     "max_body": "The most bytes in a request. A larger one gets a 413.",
     "max_passages": "The most passages in a request. One with more gets a 413.",
@@ -59,7 +60,7 @@ FLAGS = {
     "task": "A task, a group or a file's path, a comma list of them, or all for the benchmarks.",
     "tau": "Abstain under this confidence, in place of the fit's threshold. No risk is then guaranteed.",
     "timeout": "The seconds after which a request gets a 503, and a call to --server is given up.",
-    "train_on": "The tasks to fit on: a comma list, all, or others. Default: those being run.",
+    "train_on": "The tasks to fit on: a comma list, all, others or other-groups. Default: those being run.",
     "tune": "What to choose on questions outside the test fold, as in tau,cad.alpha=0.5:1:2: the threshold "
     "by Score, and other options by Acc. It wins over --set.",
     "workers": "This many replicas of the backbone, as Ray actors, here or at $RAY_ADDRESS.",

@@ -90,7 +90,8 @@ def load_instances(config: DataConfig) -> Loaded:
             log.warning('"%s" names the figures of several tasks, so that task is "%s"', part[0].task, name)
             part = [replace(instance, task=name) for instance in part]
         part = _apart(part, instances)
-        instances |= {i.id: i for i in (sample(part, config.limit, config.seed) if config.limit else part)}
+        drawn = sample(part, config.limit, config.drawing_seed) if config.limit else part
+        instances |= {instance.id: instance for instance in drawn}
     registered = [source for source in sources.values() if isinstance(source, Task)]
     groups = {task.name: task.group for task in registered if task.group}
     return Loaded(

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
-from harness.config import DataConfig
+from harness.config import HELD_OUT, DataConfig
 from harness.core.task import Task
 from harness.data import splits
 from harness.data.load import Loaded, load_instances, local_folder, resolve
@@ -17,7 +17,6 @@ from harness.errors import HarnessError, some
 
 log = logging.getLogger(__name__)
 
-_OTHERS = ("others",)
 _ENOUGH_TO_HOLD_OUT = 2000
 
 
@@ -34,6 +33,7 @@ class Plan:
     train_on: tuple[str, ...] = ()
     split: str | None = None
     too_long: tuple[str, ...] = ()
+    limit_seed: int | None = None
 
     @cached_property
     def instances(self) -> Instances:
@@ -58,10 +58,10 @@ class Plan:
 
 def make_plan(config: DataConfig) -> Plan:
     """Load the tasks, and split them into folds to fit and test on."""
-    split, seed, others = config.split, config.seed, tuple(config.train_on) == _OTHERS
+    split, seed, others = config.split, config.seed, _held_out(config.train_on)
     if split is not None and not re.fullmatch(r"published|holdout|cv([2-9]|[1-9][0-9]{1,5})", split):
         raise HarnessError(f'unknown split "{split}".\nChoose published, holdout, or cv5 (cv2 or more).')
-    teachers = _training_tasks(config.tasks, config.train_on)
+    teachers = _others(config.tasks, others) if others else config.train_on or config.tasks
     used = [*config.tasks, *teachers]
     names, training_names = _names(config.tasks, among=used), _names(teachers, among=used)
     loaded = load_instances(replace(config, tasks=used))
@@ -74,8 +74,10 @@ def make_plan(config: DataConfig) -> Plan:
     test_ids = {instance.id for fold in folds for instance in fold.test}
     test = tuple(instance for instance in tested if instance.id in test_ids)
     if others:
-        folds, training_names = splits.leave_one_out(test, loaded.instances, seed), _OTHERS
-    return Plan(loaded, names, tuple(folds), test, config.limit, seed, training_names, split)
+        groups = loaded.groups if others == "other-groups" else {}
+        folds, training_names = splits.leave_one_out(test, loaded.instances, seed, groups), (others,)
+    limit, limit_seed = config.limit, config.limit_seed
+    return Plan(loaded, names, tuple(folds), test, limit, seed, training_names, split, limit_seed=limit_seed)
 
 
 def plan_to_fit(config: DataConfig) -> Plan:
@@ -97,12 +99,21 @@ def _names(tasks: Sequence[str | Path], among: Sequence[str | Path]) -> tuple[st
     return tuple(name for source in resolve(tasks).values() for name, each in named if each == source)
 
 
-def _training_tasks(tasks: Sequence[str | Path], train_on: Sequence[str]) -> Sequence[str | Path]:
-    if "others" not in train_on:
-        return train_on or tasks
-    if len(train_on) > 1:
-        raise HarnessError("--train-on others cannot be part of a list.\nGive it alone, or name the tasks.")
-    return tasks if len(resolve(tasks)) > 1 else ["all"]
+def _held_out(train_on: Sequence[str]) -> str | None:
+    way = next((name for name in train_on if name in HELD_OUT), None)
+    if way and len(train_on) > 1:
+        raise HarnessError(f"--train-on {way} cannot be part of a list.\nGive it alone, or name the tasks.")
+    return way
+
+
+def _others(tasks: Sequence[str | Path], way: str) -> Sequence[str | Path]:
+    """The pool from which each is held out in turn."""
+    sources = resolve(tasks)
+    if way == "others":
+        return tasks if len(sources) > 1 else ["all"]
+    if len({(isinstance(source, Task) and source.group) or name for name, source in sources.items()}) < 2:
+        raise HarnessError(f"--train-on {way} needs tasks of two groups or more.\nAdd some to --task.")
+    return tasks
 
 
 def _default_split(

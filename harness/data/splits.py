@@ -52,7 +52,7 @@ def holdout(tested: Sequence[Instance], training: Sequence[Instance], seed: int)
     """One fold, 80/10/10. A sub-task too small to reach the test side still has one question there."""
     draws = {key: _draw(key, seed, "split") for key in _keys([*tested, *training])}
     test = {key for key, draw in draws.items() if draw < TENTH}
-    test |= {min(_keys(part), key=draws.__getitem__) for part in _by_task(tested).values()}
+    test |= {min(_keys(part), key=draws.__getitem__) for part in _by_task(tested, {}).values()}
     val = {key for key, draw in draws.items() if draw < 2 * TENTH} - test
     return [Fold(_without(training, test | val), _within(training, val), _within(tested, test))]
 
@@ -83,12 +83,17 @@ def published(
     return [Fold(_without(on("train", training), test | _keys(val)), val, on("test", tested))]
 
 
-def leave_one_out(tested: Sequence[Instance], pool: Sequence[Instance], seed: int) -> list[Fold]:
-    """One fold per tested sub-task, fitted on the pool less every question that the sub-task has there."""
-    parts = _by_task(pool)
+def leave_one_out(
+    tested: Sequence[Instance], pool: Sequence[Instance], seed: int, groups: Mapping[str, str]
+) -> list[Fold]:
+    """One fold per tested sub-task, fitted on the pool less every question that the sub-task has there.
+
+    The sub-tasks that `groups` gives one name count as one.
+    """
+    parts = _by_task(pool, groups)
     return [
         Fold(*hold_out(_without(pool, _keys(parts[task])), TENTH, seed, "val"), tuple(test))
-        for task, test in _by_task(tested).items()
+        for task, test in _by_task(tested, groups).items()
     ]
 
 
@@ -112,8 +117,8 @@ def _without(instances: Iterable[Instance], keys: Collection[str]) -> Instances:
     return tuple(instance for instance in instances if _key(instance) not in keys)
 
 
-def _by_task(instances: Iterable[Instance]) -> dict[str, list[Instance]]:
+def _by_task(instances: Iterable[Instance], groups: Mapping[str, str]) -> dict[str, list[Instance]]:
     parts: dict[str, list[Instance]] = {}
     for instance in instances:
-        parts.setdefault(instance.task, []).append(instance)
+        parts.setdefault(groups.get(instance.task, instance.task), []).append(instance)
     return parts

@@ -118,6 +118,7 @@ def _settings(session: Session, plan: Plan, **method: Any) -> Settings:
         train_on=list(plan.train_on),
         split=plan.split,
         limit=plan.limit,
+        limit_seed=plan.limit_seed,
         max_risk=session.evaluation.max_risk,
         **method,
         **shared_settings(session.evaluation, plan),

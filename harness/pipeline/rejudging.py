@@ -48,7 +48,7 @@ class Gold:
         settings, config = result.settings, self._config
         tasks = tuple(self._sources[name] for name in _fingerprinted(settings))
         columns = config.columns if any(isinstance(task, Path) for task in tasks) else None
-        seed = settings.seed if settings.limit else 0
+        seed = settings.drawing_seed if settings.limit else 0
         config = replace(config, tasks=tasks, columns=columns, responses=result.judges_responses)
         loaded = self._load(replace(config, limit=settings.limit, seed=seed))
         if loaded.fingerprint != settings.data:
@@ -95,7 +95,7 @@ def _graded(
 def _fingerprinted(settings: Settings) -> list[str]:
     """The sub-tasks tested and fitted on, in the order in which the run loaded them."""
     fitted_on = settings.train_on
-    if fitted_on == ["others"]:
+    if settings.held_out:
         benchmarks = [name for name, task in TASKS.all().items() if task.benchmark]
         fitted_on = benchmarks if len(settings.tasks) == 1 else []
     return list(dict.fromkeys([*settings.tasks, *fitted_on]))

@@ -80,6 +80,7 @@ def run(
     encoding: str | None = None,
     skip_invalid: bool = False,
     seed: int | str | Sequence[int] = 0,
+    limit_seed: int | None = None,
     out: str | Path | None = None,
     **model: Unpack[ModelFlags],
 ) -> list[dict[str, Any]]:
@@ -98,9 +99,8 @@ def run(
     models = [ModelConfig(name, find_prompt(prompt), **model) for name in listed(backbone, "--backbone")]
     evaluation = EvaluationConfig(matcher_recipe(matcher, set), mode, max_risk, calibration_share)
     evaluation.check(methods)
-    reading = DataConfig(
-        listed(task), data, columns, encoding, skip_invalid, limit, 0, split, listed(train_on)
-    )
+    reading = DataConfig(listed(task), data, columns, encoding, skip_invalid, limit, limit_seed=limit_seed)
+    reading = replace(reading, split=split, train_on=listed(train_on))
     seeds = [jobs(replace(reading, seed=each), methods, named) for each in numbers(seed, "--seed")]
     plan = seeds[0][0].plan
     for job in seeds[0]:

@@ -74,7 +74,7 @@ class Board:
     @property
     def held_out(self) -> bool:
         """Whether each sub-task was tested by a fit on the others."""
-        return _learns(self.anchor) and self.settings.train_on == ["others"]
+        return _learns(self.anchor) and self.settings.held_out
 
     @property
     def everyone(self) -> list[Entry]:

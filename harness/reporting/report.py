@@ -45,12 +45,12 @@ def _texts(board: Board, loaded: Loaded) -> dict[str, dict[str, Any]]:
         r.id for r in records if r.id not in instances or question_key(instances[r.id].question) != r.question
     ]:
         raise HarnessError(f"the data lacks instances of {provenance.title(board)}: {some(strange)}.\n{fix}")
-    used = {*settings.tasks, *settings.train_on} - {"others"}
+    used = {*settings.tasks, *(() if settings.held_out else settings.train_on)}
     # A lone held-out task was fitted on the benchmarks, which its fingerprint covers.
-    if used <= set(loaded.tasks) and not (settings.train_on == ["others"] and len(used) == 1):
+    if used <= set(loaded.tasks) and not (settings.held_out and len(used) == 1):
         parts = [[i for i in loaded.instances if i.task == task] for task in used]
-        limit = settings.limit
-        kept = [i for part in parts for i in (sample(part, limit, settings.seed) if limit else part)]
+        limit, seed = settings.limit, settings.drawing_seed
+        kept = [i for part in parts for i in (sample(part, limit, seed) if limit else part)]
         if replace(loaded, instances=tuple(kept)).fingerprint != settings.data:
             raise HarnessError(f"the data is not what {provenance.title(board)} was run on.\n{fix}")
     return {

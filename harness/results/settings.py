@@ -4,6 +4,7 @@ from typing import Any
 
 from pydantic import Field, model_serializer
 
+from harness.config import HELD_OUT
 from harness.results.stored import Stored
 from harness.scoring.outcomes import Mode
 
@@ -13,7 +14,9 @@ _OF_A_RUN = (
     *("modes", "matcher", "max_risk", "limit", "seed"),
 )
 _OF_SCORED_ANSWERS = ("tasks", "data", "matcher", "modes", "seed", "answers")
-_UNLESS_DEFAULT = ("prompt", "matcher_options", "matcher_code", "code", "tune", "calibration_share")
+_UNLESS_DEFAULT = (
+    *("prompt", "matcher_options", "matcher_code", "code", "tune", "calibration_share", "limit_seed"),
+)
 
 
 class Settings(Stored):
@@ -42,7 +45,7 @@ class Settings(Stored):
     tasks: list[str]
     """The sub-tasks tested."""
     train_on: list[str] = []
-    """The sub-tasks fitted on, or just "others"."""
+    """The sub-tasks fitted on, or just "others" or "other-groups"."""
     data: str
     """A fingerprint of the instances of both."""
     split: str | None = None
@@ -51,6 +54,8 @@ class Settings(Stored):
     """The most questions drawn from each sub-task."""
     seed: int
     """It decides that draw, the split and the bootstrap."""
+    limit_seed: int | None = None
+    """If set, this decides the draw."""
     modes: list[Mode] = Field(min_length=1)
     """The modes that were run."""
     matcher: str
@@ -63,6 +68,15 @@ class Settings(Stored):
     """The risk that each fit's threshold was chosen to guarantee."""
     calibration_share: float = 0.3
     """The share of the training questions that a fit keeps back to choose its threshold."""
+
+    @property
+    def held_out(self) -> bool:
+        """Whether each sub-task was left out of the fit that it tested."""
+        return any(name in HELD_OUT for name in self.train_on)
+
+    @property
+    def drawing_seed(self) -> int:
+        return self.seed if self.limit_seed is None else self.limit_seed
 
     @model_serializer
     def identity(self) -> dict[str, Any]:

@@ -93,6 +93,9 @@ def test_others_fits_each_sub_task_on_the_rest_less_shared_questions(write):
         ({"split": "cv1"}, 'unknown split "cv1"'),
         ({"split": "random"}, 'unknown split "random"'),
         ({"train_on": ["others", "demo"]}, "cannot be part of a list"),
+        ({"train_on": ["other-groups"]}, "two groups or more"),
+        ({"limit_seed": 0}, "needs --limit"),
+        ({"limit": 5, "limit_seed": -1}, "--limit-seed is -1"),
     ],
 )
 def test_bad_flags_are_explained(options, message):
@@ -109,3 +112,22 @@ def test_the_real_samples_are_cross_fitted(real_data):
 def test_the_others_of_a_lone_task_are_the_other_benchmarks(real_data):
     [fold] = make_plan(DataConfig(["nq"], train_on=["others"], data=real_data / "benchmark")).folds
     assert len(fold.train + fold.val) == 600 and "nq" not in tasks_of(fold.train)
+
+
+def test_other_groups_holds_the_parts_of_confiqa_out_together(real_data):
+    plan = make_plan(DataConfig(["confiqa", "nq"], train_on=["other-groups"], data=real_data / "benchmark"))
+    confiqa = {"confiqa-qa", "confiqa-mr", "confiqa-mc"}
+    assert plan.train_on == ("other-groups",)
+    assert [(tasks_of(f.test), tasks_of(f.train)) for f in plan.folds] == [
+        (confiqa, {"nq"}),
+        ({"nq"}, confiqa),
+    ]
+
+
+def test_with_a_limit_seed_other_seeds_split_the_same_questions_anew():
+    first, drawn, fixed = (
+        make_plan(DataConfig(["demo"], limit=20, **seeds))
+        for seeds in ({}, {"seed": 1}, {"seed": 1, "limit_seed": 0})
+    )
+    assert first.test == fixed.test != drawn.test
+    assert first.folds != fixed.folds

@@ -37,7 +37,7 @@ def test_no_question_is_on_two_sides_and_no_test_is_empty(first, second, k, seed
     pool = tested + make(second, "b")
     crossed = splits.cross_fit(tested, pool, k, seed)
     assert Counter(instance for fold in crossed for instance in fold.test) == Counter(tested)
-    for fold in crossed + splits.holdout(tested, pool, seed) + splits.leave_one_out(tested, pool, seed):
+    for fold in crossed + splits.holdout(tested, pool, seed) + splits.leave_one_out(tested, pool, seed, {}):
         train, val, test = numbers(fold.train), numbers(fold.val), numbers(fold.test)
         assert test and not (train & val or train & test or val & test)
 
