@@ -106,8 +106,8 @@ DETAILS = {
         no other file is touched, and results on the demo are left out. --check fails if a page is missing,
         different or left over.
 
-        Ranking. Under --limit or holdout a seed has its own instances, so only methods with the same seeds
-        are ranked together. A method that does not learn is on every leaderboard that tests the same
+        Ranking. Where a seed has its own instances, as under holdout, only methods with the same seeds are
+        ranked together. A method that does not learn is on every leaderboard that tests the same
         instances. Methods in different number types or on different devices are ranked together, and
         flagged if their cells differ. One run in each mode makes one entry. Without --plugin, every option
         of your own method is shown as changed.

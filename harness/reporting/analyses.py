@@ -15,6 +15,7 @@ from harness.reporting.gaps import TESTED, Gap, tested
 from harness.reporting.ranking import figure, standings
 from harness.reporting.tables import LABELS
 from harness.results.facts import Trial
+from harness.results.result import group_of
 from harness.scoring.metrics import METRICS
 from harness.storage import safe
 
@@ -123,16 +124,16 @@ def leave_one_out(board: Board, others: Sequence[Board], baseline: str) -> Page:
         and other.tests_as(board)
         and set(board.settings.tasks) <= set(other.settings.train_on)
     ]
-    fitted = [entry for other in usual for entry in other.everyone if entry.fits]
+    fitted = [entry for other in usual for entry in other.everyone if entry.learns]
     twins = {
         entry: next((e for e in fitted if _made(e) == _made(entry)), None)
         for entry in board.entries
-        if entry.fits and not entry.control
+        if entry.learns and not entry.control
     }
     by_task: list[Block] = [
         Heading("Held out and in distribution"),
-        "Each sub-task is tested by a fit on all the instances of the others. The baseline is the best, in "
-        "that row, of the methods that learn nothing; choosing it on the test instances favours it.",
+        "The baseline is the best, in that row, of the methods that learn nothing but a threshold; choosing "
+        "it on the test instances favours it.",
         TESTED,
     ]
     for entry, twin in twins.items():
@@ -183,10 +184,13 @@ def _grid(entry: Entry, figure_of: Callable[[Trial], float | None]) -> Grid:
 
 
 def _transfer(board: Board, entry: Entry, twin: Entry | None, metric: str) -> Table:
-    tasks = [row.task for row in board.anchor.scores if not row.pooled or row is board.pooled]
+    own = board.settings.tasks
+    if board.settings.train_on == ["other-groups"]:
+        own = [group if (group := group_of(task)) and board.anchor.row(group) else task for task in own]
+    tasks = list(dict.fromkeys([*own, board.task]))
     rivals = {}
     for task in tasks:
-        untrained = [e for e in board.entries if not (e.fits or e.control)]
+        untrained = [e for e in board.entries if not (e.learns or e.control)]
         if values := {e: value for e in untrained if (value := e.value(task, metric)) is not None}:
             rivals[task] = max(values, key=values.__getitem__)
     gaps = tested(

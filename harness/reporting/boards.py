@@ -12,6 +12,7 @@ from harness.errors import HarnessError, first_line
 from harness.reporting.entries import Entry, changed, instance_of
 from harness.reporting.seeds import Series, grouped, in_series
 from harness.results import Result, Scores, Settings
+from harness.results.result import group_of
 from harness.results.store import FORMAT
 from harness.scoring.outcomes import MODES, Mode
 from harness.scoring.records import Record
@@ -47,6 +48,12 @@ class Board:
         if self.settings.max_risk:
             parts.append("max-risk")
         return ".".join([*parts, self.tag] if self.tag else parts)
+
+    @property
+    def task_tag(self) -> str:
+        """The tag that it takes if that is enough: its task, or how many it has."""
+        names = dict.fromkeys(group_of(task) or task for task in self.settings.tasks)
+        return safe(*names).lower() if len(names) == 1 else f"{len(names)}-tasks"
 
     @property
     def prompt(self) -> str:
@@ -120,8 +127,11 @@ def boards(results: Iterable[Result], about: Mapping[str, str] | None = None) ->
         files = sorted(result.file.name for entry in board.everyone for result in entry.every_result)
         final = replace(board, about=(about or {}).get(board.settings.data, ""))
         # Two boards can have one anchor, and differ in their seeds.
-        for tag in (digest(_test(board.anchor), _training(board.anchor)), digest(files)):
-            final = replace(final, tag=tag[:6]) if final.slug in named else final
+        tags = [digest(_test(board.anchor), _training(board.anchor))[:6], digest(files)[:6]]
+        if (first := named.get(board.slug)) and first.task_tag != board.task_tag:
+            tags.insert(0, board.task_tag)
+        for tag in tags:
+            final = replace(final, tag=tag) if final.slug in named else final
         named[final.slug] = final
     return list(named.values())
 

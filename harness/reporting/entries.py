@@ -62,6 +62,11 @@ class Entry:
     def fits(self) -> Sequence[FitReport]:
         return self.result.facts.fits
 
+    @property
+    def learns(self) -> bool:
+        """Whether it learnt more than a threshold or an option."""
+        return any(fit.train is not None for fit in self.fits)
+
     def rows(self, task: str, mode: Mode) -> list[Scores]:
         """One for each seed."""
         return [row for result in self.series.get(mode, ()) if (row := result.row(task))]

@@ -44,9 +44,8 @@ def heading(board: Board) -> str:
 
 
 def tasks(board: Board) -> str:
-    if _tasks(board.settings.tasks) == "all":
-        return "the five benchmarks"
-    return ", ".join(dict.fromkeys(group_of(task) or task for task in board.settings.tasks))
+    names = ("the five benchmarks" if name == "all" else name for name in _with_all(board.settings.tasks))
+    return ", ".join(dict.fromkeys(group_of(name) or name for name in names))
 
 
 def title(board: Board) -> str:
@@ -60,7 +59,7 @@ def title(board: Board) -> str:
         remarks.append("held out")
     if risk := board.settings.max_risk:
         remarks.append(f"risk of {100 * risk:g}%")
-    if board.tag:
+    if board.tag and board.tag != board.task_tag:
         remarks.append(board.tag)
     return board.backbone + (f" ({', '.join(remarks)})" if remarks else "")
 
@@ -102,7 +101,8 @@ def split(board: Board) -> str:
     if not board.anchor.facts.fits:
         return f"{named}, with nothing fitted"
     if board.held_out:
-        return f"{named}, each sub-task tested by a fit on the others"
+        unit = "sub-task" if settings.train_on == ["others"] else "task"
+        return f"{named}, each {unit} tested by a fit on the others"
     same = sorted(settings.train_on) == sorted(settings.tasks)
     return f"{named}, fitted on {'the tasks tested' if same else ', '.join(settings.train_on)}"
 
@@ -162,11 +162,7 @@ def tune(settings: Settings, prefix: str = "") -> str:
 
 def commands(results: Iterable[Result]) -> list[Block]:
     """What makes these results again, rebuilt from their settings."""
-    lines = []
-    for alike in grouped(results, lambda result: tuple(_flags(result))):
-        methods = ",".join(sorted({result.method for result in alike}))
-        start = ["score", "ANSWERS"] if alike[0].settings.answers else ["run", "--method", methods]
-        lines.append(shlex.join(["python", "-m", "harness", *start, *_flags(alike[0])]))
+    lines = [line for alike in grouped(results, lambda r: tuple(_flags(r, [0]))) for line in _lines(alike)]
     meanings = {
         " ANSWERS ": "ANSWERS stands for the files of answers.",
         " DATA ": "DATA is the folder with the data.",
@@ -178,7 +174,15 @@ def commands(results: Iterable[Result]) -> list[Block]:
     return [Code(lines), *([" ".join(notes)] if notes else [])]
 
 
-def _flags(result: Result) -> Iterator[str]:
+def _lines(alike: Sequence[Result]) -> Iterator[str]:
+    """For results that differ only in method and seed, a command for each set of seeds."""
+    used = {r.method: sorted({o.settings.seed for o in alike if o.method == r.method}) for r in alike}
+    for methods in grouped(sorted(used), lambda method: str(used[method])):
+        start = ["score", "ANSWERS"] if alike[0].settings.answers else ["run", "--method", ",".join(methods)]
+        yield shlex.join(["python", "-m", "harness", *start, *_flags(alike[0], used[methods[0]])])
+
+
+def _flags(result: Result, seeds: Sequence[int]) -> Iterator[str]:
     settings, facts, known = result.settings, result.facts, TASKS.all()
     tasks, train_on = settings.tasks, settings.train_on or settings.tasks
     recorded = settings.answers is not None
@@ -191,7 +195,7 @@ def _flags(result: Result) -> Iterator[str]:
         "train-on": train_on != tasks and (train_on[0] if settings.held_out else _tasks(train_on)),
         "limit": settings.limit,
         "limit-seed": settings.limit_seed is not None and str(settings.limit_seed),
-        "seed": settings.seed,
+        "seed": any(seeds) and ",".join(map(str, seeds)),
         "mode": len(settings.modes) == 1 and settings.modes[0],
         "prompt": settings.prompt != "plain" and _prompt(settings),
         "matcher": settings.matcher != "paper" and settings.matcher,
@@ -226,10 +230,15 @@ def _plugins(result: Result) -> str:
 
 
 def _tasks(names: Sequence[str]) -> str:
-    known = TASKS.all()
-    if list(names) == [name for name, task in known.items() if task.benchmark]:
-        return "all"
-    return ",".join(name if name in known else f"FILES/{name}" for name in names)
+    known = {"all", *TASKS.all()}
+    return ",".join(name if name in known else f"FILES/{name}" for name in _with_all(names))
+
+
+def _with_all(tasks: Sequence[str]) -> list[str]:
+    """The names of the sub-tasks, with "all" for the benchmarks if those come first."""
+    benchmarks = [name for name, task in TASKS.all().items() if task.benchmark]
+    first, rest = list(tasks[: len(benchmarks)]), tasks[len(benchmarks) :]
+    return ["all", *rest] if first == benchmarks else list(tasks)
 
 
 def _hardware(result: Result) -> str:

@@ -1,10 +1,7 @@
 """A board's own page: what it found, one table and one figure, and then the rest, folded."""
 
 from collections.abc import Iterator, Sequence
-from statistics import fmean
 
-from harness.core.method import METHODS
-from harness.core.recipes import typed
 from harness.reporting import figures, provenance
 from harness.reporting.boards import Board
 from harness.reporting.document import (
@@ -21,12 +18,13 @@ from harness.reporting.document import (
     number,
     span,
 )
-from harness.reporting.entries import Entry, changed
+from harness.reporting.entries import Entry
 from harness.reporting.figures import Name
 from harness.reporting.findings import findings, listing
 from harness.reporting.gaps import race
 from harness.reporting.seeds import mean
-from harness.reporting.tables import LABELS, chosen
+from harness.reporting.tables import LABELS
+from harness.reporting.training import training
 from harness.results.result import group_of
 from harness.scoring.metrics import METRICS, MODE_OF, REPORTED, measure
 from harness.scoring.outcomes import CELLS, MODES, Outcome
@@ -40,10 +38,10 @@ _MOVED = "A mark that would cover another is moved to its right."
 _KEY = (
     "Acc is the share of right answers, and MFS the same where just one of memory and the passage is right, "
     "with both cases weighed alike. When a method may abstain, Score is right less wrong answers, Cov the "
-    "share answered, and R_C the share of those that are wrong. All are in per cent, with a 95% interval or "
-    "± the deviation over seeds. Where the methods differ significantly, the best is underlined and those "
-    f"not significantly worse are bold, unless an interval is over {_WIDEST} points wide. Cov, R_C, CF and "
-    "KF have no best. Controls are in brackets, and † marks changed options."
+    "share answered, and R_C the share of those that are wrong. All are in per cent, with a 95% interval, "
+    "and ± the deviation over any seeds. Where the methods differ significantly, the best is underlined and "
+    f"those not significantly worse are bold, unless an interval is over {_WIDEST} points wide. Cov, R_C, CF "
+    "and KF have no best. Controls are in brackets, † marks changed options, and +tuned a use of --tune."
 )
 
 
@@ -63,7 +61,7 @@ def standings(board: Board, found: Sequence[str], more: Sequence[Block] = ()) ->
         *_by_task(board),
         *_cells(board),
         *_cost(board),
-        *_training(board),
+        *training(board),
     ]
     return [Bullets(found), _headline(board), _KEY, main, *folded(sections)]
 
@@ -83,32 +81,10 @@ def marks(entries: Sequence[Entry], task: str, metric: str) -> dict[Entry, Mark]
 
 
 def figure(entry: Entry, task: str, metric: str, mark: Mark | None = None) -> Value:
-    """With its interval, or over several seeds with its standard deviation."""
+    """With its interval, and over several seeds its standard deviation too."""
     found, ends = entry.mean(task, metric), entry.interval(task, metric)
-    if found and found.deviation is not None:
-        return Value(number(found.value), f"± {found.deviation:.1f}", mark)
-    return Value(number(found.value if found else None), span(*ends) if ends else "", mark)
-
-
-def _training(board: Board) -> Iterator[Block]:
-    """The options that were changed or tuned, and what a fine-tuned method was trained on."""
-    if rows := [[e.name, ", ".join(typed(changed(e.result)))] for e in board.entries if changed(e.result)]:
-        yield Heading("Changed options")
-        yield Table(["Method", "Options that are not the defaults"], rows, 2)
-    if rows := [[e.name, name, values] for e in board.entries for name, values in chosen(e.fits).items()]:
-        yield Heading("Tuned options")
-        yield Table(["Method", "Option", "Chosen in each fold, without its test questions"], rows, 3)
-    if trained := [entry for entry in board.entries if any(fit.steps is not None for fit in entry.fits)]:
-        yield Heading("Fine-tuning")
-        yield (
-            "Counts are per fit, and under a cap on steps some examples may never be reached. The last "
-            "column sets answer mode against the untrained method, word for word. In a 16-bit number type, "
-            "rounding alone changes some of the answers."
-        )
-        yield Table(
-            ["Method", "Fits", "Examples", "Over the cap", "Pairs kept", "Steps", "Answers changed (%)"],
-            [[e.name, str(len(e.fits)), *_per_fit(e), _changed(board, e)] for e in trained],
-        )
+    asides = f"± {found.deviation:.1f}" if found and found.deviation is not None else "", ends and span(*ends)
+    return Value(number(found.value if found else None), " ".join(filter(None, asides)), mark)
 
 
 def _headline(board: Board) -> Table:
@@ -265,25 +241,3 @@ def _cost(board: Board) -> Iterator[Block]:
     )
     work = ["Tokens read", "Written", "Trained on", "Fitting (s)", "Parameters"]
     yield Table(["Method", "Modes", *work, "Unparsed (%)", "Replies cut off"], rows, 2)
-
-
-def _per_fit(entry: Entry) -> Iterator[str]:
-    for column in zip(*((fit.examples, fit.capped, fit.pairs, fit.steps) for fit in entry.fits), strict=True):
-        counts = [count for count in column if count is not None]
-        ends = sorted({min(counts), max(counts)}) if counts else []
-        yield " to ".join(f"{count:,}" for count in ends) or "-"
-
-
-def _changed(board: Board, trained: Entry) -> str:
-    """How many answers differ from those of the method that the class names as `untrained`."""
-    if not (name := getattr(METHODS.all().get(trained.method), "untrained", None)):
-        return "-"
-    options = trained.result.settings.options
-    for entry in board.everyone:
-        shared = entry.result.settings.options.items()
-        alike = entry.method == name and all(options.get(k, v) == v for k, v in shared if k != "tau")
-        if alike and "answer" in entry.results and "answer" in trained.results:
-            before = {record.id: record.modes["answer"].answer for record in entry.result.records}
-            share = fmean(r.modes["answer"].answer != before[r.id] for r in trained.result.records)
-            return f"{100 * share:.1f} from {name}"
-    return f"needs {name}"

@@ -2,7 +2,7 @@
 
 from typing import Any, Self
 
-from pydantic import ModelWrapValidatorHandler, ValidationError, model_validator
+from pydantic import ModelWrapValidatorHandler, PositiveInt, ValidationError, model_validator
 
 from harness.results.stored import Stored
 from harness.scoring.risk import Guarantee
@@ -41,7 +41,7 @@ class Trial(Stored, extra="allow"):
 class HeldOut(Stored):
     """Pairs of a wanted and an unwanted reply that a fine-tuned method was not trained on."""
 
-    pairs: int
+    pairs: PositiveInt
     """How many there were."""
     before: int
     """In how many the base model gives the wanted reply the higher probability."""

@@ -48,6 +48,13 @@ def test_each_way_of_fitting_has_a_board_and_what_learns_nothing_stands_on_all(l
     assert not any(board.variants for board in found())
 
 
+def test_seeds_that_split_one_draw_stand_beside_a_method_that_was_run_once(lab):
+    lab.run("vanilla-rag", limit=6)
+    lab.run("knower", limit=6, limit_seed=0, seed="0,1,2")
+    (board,) = found()
+    assert [len(board.entry(name).series["answer"]) for name in ("knower", "vanilla-rag")] == [3, 1]
+
+
 def test_the_entry_is_the_one_nearest_to_the_defaults_and_not_the_best(lab):
     lab.run("knower", set="upto=0")
     lab.run("knower", set="upto=999,tau=0.3")
@@ -96,13 +103,14 @@ def test_the_commands_shown_store_the_same_results_again(lab):
     lab.run("tpc,closed-book", mode="answer", matcher="strict", limit=6, seed=2)
     lab.run("knower", train_on="more.jsonl", split="cv2", max_risk=0.5, set="upto=4,search=true")
     lab.run("knower", "qa.jsonl,more.jsonl", train_on="others", backbone="a b")
+    lab.run("knower", limit=6, limit_seed=0, seed="0,1")
     code, _ = commands(read(Path("results")))
     Path("results").rename("first")
     for line in code.lines:
         typed = line.replace("FILES/qa", "qa.jsonl").replace("FILES/more", "more.jsonl")
         assert lab.cli(*shlex.split(typed)[3:])[0] == 0
     first, again = (sorted(path.name for path in Path(folder).glob("*/*")) for folder in ("first", "results"))
-    assert first == again and len(first) == 14
+    assert first == again and len(first) == 22
 
 
 def copy(method, facts=None, **settings):

@@ -64,8 +64,8 @@ def test_seeds_make_one_row_with_their_mean_and_deviation(lab, undrawn, lines, f
     assert found["difference"] == pytest.approx(fmean(each) - 50)
     assert lab.cli("leaderboard")[0] == lab.cli("report", "--task", "qa.jsonl")[0] == 0
     (page,) = (path.read_text() for path in Path("leaderboards").glob("*/README.md"))
-    assert f"| knower | {shown} |" in "\n".join(lines(re.sub(r"\*\*|</?ins>", "", page)))
-    assert "over the seeds 0, 1, 2: knower, vanilla-rag, oracle." in page and "--seed 2" in page
+    assert f"| knower | {shown} ~ |" in "\n".join(lines(re.sub(r"\*\*|</?ins>", "", page)))
+    assert "over the seeds 0, 1, 2: knower, vanilla-rag, oracle." in page and "--seed 0,1,2" in page
 
 
 def test_a_method_with_one_seed_meets_the_others_on_that_seeds_instances(lab):

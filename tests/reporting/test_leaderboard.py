@@ -42,6 +42,7 @@ def test_the_best_and_those_close_to_it_are_marked_and_controls_never(lab, undra
     assert "Abstaining on every instance gives a Score of 0 and an F1 of 50.0." in shown
     assert "| qa | 180 | 90 | 60 | 60 | 30 | 30 |" in shown
     assert "| knower | 5 | 7 | - | - | 3 | 16.7 from vanilla-rag |" in shown
+    assert "| knower | 2.50 | - | 40 | 25.0 | 62.5 | 87.5 |" in shown
     close = lines(page("close/README.md"))
     assert "| vanilla-rag | **50.0** ~ | 100.0 | 0.0 | **50.0** |" in close
     assert "| knower † | upto=6 |" in close
@@ -77,6 +78,27 @@ def test_each_analysis_has_its_page(lab, undrawn, lines):
         for fact in ("Backbone: scripted", "32 instances on 16 questions", "Split: cv5", "C10 holds only 6"):
             assert fact in page(name)
         assert "python -m harness run --method" in page(name)
+
+
+def test_a_tuned_threshold_does_not_stop_a_method_from_being_a_held_out_boards_baseline(lab, undrawn, lines):
+    flags = {"task": f"qa.jsonl,{write('more.jsonl', rows(range(10, 16)))}", "backbone": "m", "tune": "tau"}
+    lab.run("knower,vanilla-rag", train_on="other-groups", **flags)
+    assert lab.cli("leaderboard")[0] == 0
+    shown = page("m.others/README.md")
+    assert "| qa | 70.0 ~ | not run | - | vanilla-rag+tuned 50.0 | +20.0 ~ |" in lines(shown)
+    assert "each task tested by a fit on the others" in shown and "--train-on other-groups" in shown
+
+
+def test_a_backbones_boards_on_other_tasks_are_named_by_them(lab, undrawn):
+    lab.run("tpc,vanilla-rag", backbone="m")
+    lab.run("tpc", write("more.jsonl", rows(range(10, 16))), backbone="m")
+    lab.run("tpc", "qa.jsonl,more.jsonl", backbone="m")
+    assert lab.cli("leaderboard")[0] == 0
+    assert [page(f"{name}/README.md").splitlines()[1] for name in ("m", "m.more", "m.2-tasks")] == [
+        "# m on qa",
+        "# m on more",
+        "# m on qa, more",
+    ]
 
 
 def test_check_fails_on_a_changed_missing_or_leftover_page_and_other_files_are_kept(lab, undrawn):
