@@ -1,9 +1,11 @@
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from pydantic import NonNegativeFloat
 
-from harness import Backbone, Capability, LogitsRule, Method, Prediction, Prompt, Query, register_method
+from harness import LogitsRule, register_method
+
+from ._shared.mixing import Mixing, State
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -12,7 +14,7 @@ if TYPE_CHECKING:
 class Contrast(LogitsRule):
     alpha: float
 
-    def __call__(self, first: "Tensor", second: "Tensor", state: Sequence[dict[str, Any]]) -> "Tensor":
+    def __call__(self, first: "Tensor", second: "Tensor", state: State) -> "Tensor":
         return first + self.alpha * (first - second)
 
     def identity(self) -> Sequence[object]:
@@ -20,7 +22,7 @@ class Contrast(LogitsRule):
 
 
 class AdaptiveContrast(LogitsRule):
-    def __call__(self, first: "Tensor", second: "Tensor", state: Sequence[dict[str, Any]]) -> "Tensor":
+    def __call__(self, first: "Tensor", second: "Tensor", state: State) -> "Tensor":
         from torch.special import entr
 
         p, q = first.exp(), second.exp()
@@ -31,30 +33,19 @@ class AdaptiveContrast(LogitsRule):
         return ["adacad", 1.0]  # as for `lm.mix(pairs, "adacad")`
 
 
-class _Contrastive(Method):
-    @property
-    def needs(self) -> set[Capability]:
-        return {"mixing"}
-
-    def _pairs(self, lm: Backbone, queries: Sequence[Query], abstain: bool) -> list[tuple[Prompt, Prompt]]:
-        return [(lm.prompt("ck", query, abstain), lm.prompt("pk", query, abstain)) for query in queries]
-
-
 @register_method("cad")
-class Cad(_Contrastive):
+class Cad(Mixing):
     """Decode from CK's logits, pushed away from PK's by alpha (Shi et al., 2024)."""
 
     alpha: NonNegativeFloat = 1.0
 
-    def predict(self, lm: Backbone, queries: Sequence[Query], abstain: bool) -> list[Prediction]:
-        replies = lm.mix(self._pairs(lm, queries, abstain), Contrast(alpha=self.alpha))
-        return [Prediction(reply.text) for reply in replies]
+    def _rule(self) -> LogitsRule:
+        return Contrast(alpha=self.alpha)
 
 
 @register_method("adacad")
-class AdaCad(_Contrastive):
+class AdaCad(Mixing):
     """As cad, with alpha at each step the Jensen-Shannon divergence of the two (Wang et al., 2025)."""
 
-    def predict(self, lm: Backbone, queries: Sequence[Query], abstain: bool) -> list[Prediction]:
-        replies = lm.mix(self._pairs(lm, queries, abstain), AdaptiveContrast())
-        return [Prediction(reply.text) for reply in replies]
+    def _rule(self) -> LogitsRule:
+        return AdaptiveContrast()

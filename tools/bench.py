@@ -159,14 +159,13 @@ def _matmul_gflops(device: Any, dtype: Any) -> float:
     """The faster of torch's linear layer and, on an x86 CPU, the same with its weight packed."""
     import torch
 
-    from harness.backbone.local.packing import PackedLinear
+    from harness.backbone.local.packing import PackedLinear, can_pack
 
     size = 2048 if device.type == "cpu" else 8192
     linear = torch.nn.Linear(size, size, bias=False, device=device, dtype=dtype)
     x = torch.randn_like(linear.weight)
     forms: list[torch.nn.Module] = [linear]
-    native = {torch.float32: "avx2", torch.bfloat16: "avx512_bf16"}.get(dtype, "")
-    if device.type == "cpu" and torch.cpu.get_capabilities().get(native):
+    if device.type == "cpu" and can_pack(dtype):
         forms.append(PackedLinear(linear))
 
     def multiply(form: torch.nn.Module) -> None:

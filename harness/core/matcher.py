@@ -1,13 +1,13 @@
 """The interface of a matcher, which decides whether an answer is right."""
 
-import inspect
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import NamedTuple, TypeVar
 
 from harness.backbone.backbone import Backbone
 from harness.core.options import Options
-from harness.core.plugins import code_of
+from harness.core.plugins import register_class
 from harness.core.registry import Registry
 from harness.errors import HarnessError
 
@@ -45,12 +45,4 @@ def register_matcher(name: str) -> Callable[[M], M]:
     """Make a subclass of `Matcher` available as `--matcher NAME`. Its docstring's first line describes it."""
     if not isinstance(name, str):
         raise HarnessError('@register_matcher needs a name.\nWrite @register_matcher("mine").')
-
-    def register(cls: M) -> M:
-        if not (isinstance(cls, type) and issubclass(cls, Matcher)) or inspect.isabstract(cls):
-            raise HarnessError(f'"{name}" is not a whole matcher.\nSubclass Matcher, and define judge.')
-        MATCHERS.add(name, cls)
-        code_of(cls)  # now, while its file is still the one that ran
-        return cls
-
-    return register
+    return partial(register_class, MATCHERS, Matcher, name)

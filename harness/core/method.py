@@ -1,16 +1,16 @@
 """The interface that every method implements."""
 
-import inspect
 from abc import abstractmethod
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, ClassVar, TypeVar
 
 from harness.backbone.backbone import Backbone
 from harness.backbone.paths import Paths
 from harness.backbone.requests import Capability
 from harness.core.options import Options
-from harness.core.plugins import code_of
+from harness.core.plugins import register_class
 from harness.core.query import Query, Side
 from harness.core.registry import Registry
 from harness.errors import HarnessError
@@ -135,12 +135,4 @@ def register_method(name: str) -> Callable[[M], M]:
         raise HarnessError(
             '@register_method needs a name other than "oracle".\nWrite @register_method("mine").'
         )
-
-    def register(cls: M) -> M:
-        if not (isinstance(cls, type) and issubclass(cls, Method)) or inspect.isabstract(cls):
-            raise HarnessError(f'"{name}" is not a whole method.\nSubclass Method, and define predict.')
-        METHODS.add(name, cls)
-        code_of(cls)  # now, while its file is still the one that ran
-        return cls
-
-    return register
+    return partial(register_class, METHODS, Method, name)

@@ -8,12 +8,15 @@ from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from types import CodeType, ModuleType
+from typing import Any, TypeVar
 
 from harness.core.flags import Names, listed
 from harness.core.options import Options
-from harness.core.registry import REGISTRIES, loading
+from harness.core.registry import REGISTRIES, Registry, loading
 from harness.errors import HarnessError, located
 from harness.storage import digest
+
+C = TypeVar("C", bound=type[Options])
 
 MODULE_PREFIX = "harness_plugin_"
 _loaded: dict[Path, bytes] = {}
@@ -79,3 +82,13 @@ def blaming(culprit: str) -> Iterator[None]:
 
 def broken(culprit: str, cause: str) -> HarnessError:
     return HarnessError(f"{culprit} {cause}.\nMend it, or run without it.")
+
+
+def register_class(registry: Registry[Any], base: Any, name: str, cls: C) -> C:
+    """Add a subclass of `base` that defines all that it must."""
+    if not (isinstance(cls, type) and issubclass(cls, base)) or inspect.isabstract(cls):
+        fix = f"Subclass {base.__name__}, and define {', '.join(base.__abstractmethods__)}."
+        raise HarnessError(f'"{name}" is not a whole {registry.kind}.\n{fix}')
+    registry.add(name, cls)
+    code_of(cls)  # now, while its file is still the one that ran
+    return cls

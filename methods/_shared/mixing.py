@@ -17,12 +17,11 @@ State = Sequence[dict[str, Any]]
 _FLOOR = -1e4
 
 
-class MixedDecoding(Method, LogitsRule):
-    """Feeds the CK and PK prompts the same reply, and takes the token with the highest of `scores`."""
+class Mixing(Method):
+    """Feeds the CK and PK prompts the same reply, whose tokens a rule chooses from both."""
 
     @abstractmethod
-    def scores(self, c: "Tensor", p: "Tensor", state: State) -> "Tensor":
-        """From finite log-probabilities [row, token], `c` with the context and `p` without."""
+    def _rule(self) -> LogitsRule: ...
 
     @property
     def needs(self) -> set[Capability]:
@@ -30,7 +29,19 @@ class MixedDecoding(Method, LogitsRule):
 
     def predict(self, lm: Backbone, queries: Sequence[Query], abstain: bool) -> list[Prediction]:
         pairs = [(lm.prompt("ck", query, abstain), lm.prompt("pk", query, abstain)) for query in queries]
-        return [Prediction(reply.text, details={"unparsed": not reply.text}) for reply in lm.mix(pairs, self)]
+        replies = lm.mix(pairs, self._rule())
+        return [Prediction(reply.text, details={"unparsed": not reply.text}) for reply in replies]
+
+
+class MixedDecoding(Mixing, LogitsRule):
+    """A method that is its own rule: it takes the token with the highest of `scores`."""
+
+    @abstractmethod
+    def scores(self, c: "Tensor", p: "Tensor", state: State) -> "Tensor":
+        """From finite log-probabilities [row, token], `c` with the context and `p` without."""
+
+    def _rule(self) -> LogitsRule:
+        return self
 
     def __call__(self, first: "Tensor", second: "Tensor", state: State) -> "Tensor":
         scores = self.scores(first.clamp(min=_FLOOR), second.clamp(min=_FLOOR), state)

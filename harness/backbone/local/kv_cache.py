@@ -25,11 +25,12 @@ class Kernels:
     prefill_rows: int
     decode: MakeKernel
     decode_rows: int
+    cpu_keys: bool = False  # whether keys are kept as `cpu_attention` wants them, and not as values are
 
 
 FUSED = Kernels(attention.Prefill, 1024, attention.Decode, 128)
-_CPU = Kernels(attention.Prefill, 128, cpu_attention.Decode, 4096)
-_CPU_BFLOAT16 = Kernels(cpu_attention.Prefill, 128, cpu_attention.Decode, 4096)
+_CPU = Kernels(attention.Prefill, 128, cpu_attention.Decode, 4096, cpu_keys=True)
+_CPU_BFLOAT16 = Kernels(cpu_attention.Prefill, 128, cpu_attention.Decode, 4096, cpu_keys=True)
 
 
 def kernels_for(device: torch.device, dtype: torch.dtype) -> Kernels:
@@ -43,7 +44,7 @@ def page_bytes(model: Any) -> int:
     config = model.config.get_text_config()
     groups = getattr(config, "num_key_value_heads", None) or config.num_attention_heads
     width = getattr(config, "head_dim", None) or config.hidden_size // config.num_attention_heads
-    key_size = model.dtype.itemsize if kernels_for(model.device, model.dtype) is FUSED else 4
+    key_size = 4 if kernels_for(model.device, model.dtype).cpu_keys else model.dtype.itemsize
     return int(groups * width * PAGE * (key_size + model.dtype.itemsize))
 
 
@@ -99,9 +100,9 @@ class KVCache:
     def _allocate(self, like: Tensor) -> tuple[Tensor, Tensor]:
         _, groups, width = like.shape
         values = like.new_empty(self._table.size, groups, PAGE, width)
-        if kernels_for(like.device, like.dtype) is FUSED:
-            return torch.empty_like(values), values
-        return torch.empty(self._table.size, groups, width, PAGE).mT, values
+        if kernels_for(like.device, like.dtype).cpu_keys:
+            return torch.empty(self._table.size, groups, width, PAGE).mT, values
+        return torch.empty_like(values), values
 
     def _route(self, query: Tensor, keys: Tensor) -> _Route:
         pages, seen = self._pages.to(query.device), self._seen.to(query.device)

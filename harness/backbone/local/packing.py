@@ -19,11 +19,14 @@ class PackedLinear(nn.Module):
         return y
 
 
+def can_pack(dtype: torch.dtype) -> bool:
+    """Whether this is an x86 CPU that has the number type natively."""
+    feature = {torch.float32: "avx2", torch.bfloat16: "avx512_bf16"}.get(dtype, "")
+    return bool(torch.backends.mkldnn.is_available() and torch.cpu.get_capabilities().get(feature))
+
+
 def pack(model: Any) -> None:
-    """Swap every linear layer for a packed one, on an x86 CPU that has the number type natively."""
-    features = torch.cpu.get_capabilities()
-    native = {torch.float32: features.get("avx2"), torch.bfloat16: features.get("avx512_bf16")}
-    on_cpu = all(weight.device.type == "cpu" for weight in model.parameters())
-    if on_cpu and torch.backends.mkldnn.is_available() and native.get(model.dtype):
+    """Swap every linear layer for a packed one, where that can be done."""
+    if can_pack(model.dtype) and all(weight.device.type == "cpu" for weight in model.parameters()):
         for name in [name for name, module in model.named_modules() if type(module) is nn.Linear]:
             model.set_submodule(name, PackedLinear(model.get_submodule(name)))
