@@ -69,6 +69,8 @@ def train(trainer: Any, checkpoints: Path) -> list[dict[str, float]]:
     """Train, from the last whole checkpoint if there is one, and give what was logged at each step."""
     from transformers import PrinterCallback, TrainerCallback
 
+    from .trl_private import scoring_replies_only
+
     class Progress(TrainerCallback):
         logged = saved = time.perf_counter()
 
@@ -90,7 +92,8 @@ def train(trainer: Any, checkpoints: Path) -> list[dict[str, float]]:
     trainer.remove_callback(PrinterCallback)
     trainer.add_callback(Progress)
     pace = 0.2 if sys.stderr.isatty() else 30
-    with tqdm(total=trainer.args.max_steps, initial=done, desc="LoRA", unit="step", mininterval=pace) as bar:
+    bar = tqdm(total=trainer.args.max_steps, initial=done, desc="LoRA", unit="step", mininterval=pace)
+    with bar, scoring_replies_only():
         trainer.train(resume_from_checkpoint=str(checkpoint) if checkpoint else None)
     return [entry for entry in trainer.state.log_history if "loss" in entry]
 

@@ -1,6 +1,8 @@
 """Every use of a private name of trl's trainers and their settings. A test checks that each still exists."""
 
+from contextlib import AbstractContextManager
 from typing import Any
+from unittest.mock import patch
 
 import torch
 
@@ -20,6 +22,11 @@ class OnTokens:
 
     def _send_telemetry(self) -> None:
         """An evaluation reports to nobody."""
+
+
+def scoring_replies_only() -> AbstractContextManager[object]:
+    """Off a GPU, trl would work out the logits of every token of the prompts too, only to discard them."""
+    return patch("trl.trainer.utils._use_triton", lambda device: True, create=True)
 
 
 def pin_device(config: Any, device: torch.device) -> None:

@@ -359,6 +359,15 @@ def test_the_private_names_of_trl_still_exist(kind, tmp_path):
     assert (config.device, config.n_gpu) == ("a device", 7)
 
 
+def test_logits_are_worked_out_for_the_reply_alone(tiny_lm, monkeypatch):
+    from trl.kernels import ChunkedLogProbFunction
+
+    scored, apply = [], ChunkedLogProbFunction.apply
+    monkeypatch.setattr(ChunkedLogProbFunction, "apply", lambda *a: scored.append(len(a[0])) or apply(*a))
+    Tuned().tune(tiny_lm, "SFT", [TrainingExample(Prompt("Why? " * 40), ("Mars",))])
+    assert scored == [len(small_tokenizer().encode("Mars<|im_end|>"))]
+
+
 def test_the_step_cap_only_shortens_and_a_futile_training_is_announced(tiny_lm):
     report = Tuned(max_steps=100, learning_rate=5e-6).tune(tiny_lm, "SFT", EXAMPLES["SFT"])
     assert report["steps"] == 3
