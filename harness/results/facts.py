@@ -74,7 +74,7 @@ class FitReport(Stored, extra="allow"):
     layers: list[int | None] | None = None
     """The layers whose states it reads."""
     grid: list[Trial] = []
-    """All the choices of layers that it tried."""
+    """All the choices of layers that it tried. Two options that end in `_layer` name the axes of its map."""
     steps: int | None = None
     """Gradient steps on the backbone. A method that states them is listed as fine-tuned."""
     examples: int | None = None
