@@ -1,21 +1,11 @@
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from math import exp
 from typing import Literal
 
 import numpy as np
 from pydantic import PositiveInt
 
-from harness import (
-    Backbone,
-    Capability,
-    Decoding,
-    Example,
-    HarnessError,
-    Prediction,
-    Prompt,
-    Query,
-    register_method,
-)
+from harness import Backbone, Decoding, Example, HarnessError, Prediction, Prompt, Query, register_method
 
 from ._shared.lora import Lora, Report, TrainingExample
 
@@ -34,10 +24,6 @@ class RTuning(Lora):
 
     variant: Literal["replace", "pad"] = "replace"
     max_tokens: PositiveInt = 64
-
-    @property
-    def needs(self) -> Collection[Capability]:
-        return {"training", "scores"} if self.variant == "pad" else {"training"}
 
     def fit(self, lm: Backbone, train: Sequence[Example], val: Sequence[Example]) -> Report:
         questions = {example.query.question: example for example in train}

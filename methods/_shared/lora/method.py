@@ -66,7 +66,7 @@ class Lora(Method):
 
     @property
     def needs(self) -> Collection[Capability]:
-        return {"training"}
+        return {"training", "scores"}
 
     def tune(
         self, lm: Backbone, objective: Objective, examples: Sequence[TrainingExample], **config: Any

@@ -338,9 +338,10 @@ def test_a_model_that_cannot_be_trained_is_refused(change, cause, tiny_lm, monke
 @pytest.mark.filterwarnings("error:`gradient_checkpointing`")
 def test_recomputed_activations_teach_the_same(tiny_model, tmp_path, monkeypatch, trainers):
     kept, recomputed = Tuned(), Tuned()
-    for method, states in ((kept, lora.KEPT_STATES), (recomputed, 0)):
-        monkeypatch.setattr(lora, "KEPT_STATES", states)
-        with opened(tiny_model, cache=tmp_path / str(states)) as lm:
+    # Sharing the rows' beginnings changes the rounding, and recomputing must do without it.
+    for method, name, value in ((kept, "share_beginnings", lambda _: None), (recomputed, "KEPT_STATES", 0)):
+        with monkeypatch.context() as patch, opened(tiny_model, cache=tmp_path / name) as lm:
+            patch.setattr(lora, name, value)
             method.tune(lm, "SFT", EXAMPLES["SFT"])
     assert [trainer.args.gradient_checkpointing for trainer in trainers] == [False, True]
     np.testing.assert_equal(recomputed.adapter, kept.adapter)
