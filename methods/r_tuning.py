@@ -30,8 +30,9 @@ class RTuning(Lora):
         if not (examples := list(questions.values())[: self.max_examples]):
             raise HarnessError("r-tuning has no question to train on.\nGive it more data, or raise --limit.")
         report = self.tune(lm, "SFT", [self._row(lm, e, e.pk_right) for e in examples])
-        unseen = {example.query.question: example for example in val if example.answers}.values()
-        report |= self.examine(lm, [self._row(lm, e, e.pk_right, not e.pk_right) for e in unseen])
+        if "held_out" not in report:
+            unseen = {example.query.question: example for example in val if example.answers}.values()
+            report |= self.examine(lm, [self._row(lm, e, e.pk_right, not e.pk_right) for e in unseen])
         known = sum(example.pk_right for example in examples)
         if known in (0, len(examples)):
             share = "all" if known else "none"

@@ -67,8 +67,9 @@ class CrDpo(Lora, ExplicitScr):
         if not (for_pk and for_ck):
             source = "memory" if for_pk else "the context"
             report["warnings"].append(f"every pair favours {source}, so it learns only to trust that")
-        unseen = unseen[: len(examples) // 5]
-        report |= self.examine(lm, self._pairs(lm, unseen, "pk") + self._pairs(lm, unseen, "ck"))
+        if "held_out" not in report:
+            unseen = unseen[: len(examples) // 5]
+            report |= self.examine(lm, self._pairs(lm, unseen, "pk") + self._pairs(lm, unseen, "ck"))
         return {
             "examples": len(examples),
             "capped": len(conflicts) - len(examples),

@@ -48,6 +48,8 @@ def read_adapter(file: Path) -> tuple[Adapter, Report] | None:
             whole = metadata["sha256"] == _checksum(adapter, metadata["report"])
         else:
             whole = _plausible(adapter, report)
+            # Examining it would take calls that its cache lacks, and so the model's weights.
+            report["held_out"] = None
     except (SafetensorError, ValueError, LookupError, TypeError):
         whole = False
     if not whole:
