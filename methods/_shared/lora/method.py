@@ -16,7 +16,7 @@ from harness import Backbone, Capability, HarnessError, Method, Prompt
 from ..options import Seed, Share
 from .model import arrays, attention_projections, check_trainable, encode_reply, end_of_turn, freeing_memory
 from .sharing import share_beginnings
-from .stored import FORMAT, Adapter, Report, read_adapter, write_adapter
+from .stored import FORMAT, Adapter, Report, is_of_first_release, read_adapter, write_adapter
 from .training import Objective, columns, make_trainer, summarise, train
 
 # A batch of more tokens than this is taken a row at a time.
@@ -81,7 +81,10 @@ class Lora(Method):
                     trained = self._train(lm, objective, rows, config, checkpoints)
                 write_adapter(file, *trained)
             shutil.rmtree(checkpoints, ignore_errors=True)
-        self.adapter, report = trained
+            self.adapter, report = trained
+            if is_of_first_release(file):
+                # Examining it would take calls that its cache lacks, and so the model's weights.
+                report["held_out"] = None
         warnings = []
         if report["too_long"]:
             warnings.append(

@@ -48,14 +48,17 @@ def read_adapter(file: Path) -> tuple[Adapter, Report] | None:
             whole = metadata["sha256"] == _checksum(adapter, metadata["report"])
         else:
             whole = _plausible(adapter, report)
-            # Examining it would take calls that its cache lacks, and so the model's weights.
-            report["held_out"] = None
     except (SafetensorError, ValueError, LookupError, TypeError):
         whole = False
     if not whole:
         log.warning("the adapter %s is damaged, so it is trained again", file)
         return None
     return adapter, report
+
+
+def is_of_first_release(file: Path) -> bool:
+    with safe_open(file, "numpy") as stored:
+        return "sha256" not in stored.metadata()
 
 
 def keep_checkpoint(written: Path, step: int) -> None:
