@@ -1,4 +1,9 @@
-"""SABER's decision from evidence that a passage's style cannot touch."""
+"""SABER's decision from evidence that a passage's style cannot touch.
+
+With SmolLM2-360M on DynamicQA and NQ-Swap, these add nothing clear: logistic probes, probes on the answer
+passes or on the difference of the two answers, other layers, fewer signs, one regression for both sides,
+centring on the new task, and backing off to `signals` far from the training data.
+"""
 
 from collections.abc import Sequence
 from itertools import pairwise
