@@ -20,8 +20,6 @@ F = TypeVar("F", bound=Callable[..., object])
 Labelling = Literal["required", "optional", "ignored"]
 
 CALIBRATION_SHARE = 0.3
-# The values of --train-on that hold out each sub-task in turn: alone, or with the rest of its group.
-HELD_OUT = ("others", "other-groups")
 
 
 class ModelFlags(TypedDict, total=False):

@@ -14,6 +14,9 @@ from harness.core.query import Context, Query, both_forms
 from harness.core.registry import Registry
 from harness.errors import HarnessError, first_line, some
 
+# The values of --train-on that hold out each sub-task in turn: alone, or with the rest of its group.
+HELD_OUT = ("others", "other-groups")
+
 
 @dataclass(frozen=True)
 class Instance:

@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
-from harness.config import HELD_OUT, DataConfig
-from harness.core.task import Task
+from harness.config import DataConfig
+from harness.core.task import HELD_OUT, Task
 from harness.data import splits
 from harness.data.load import Loaded, load_instances, local_folder, resolve
 from harness.data.published import published_split
