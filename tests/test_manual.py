@@ -133,7 +133,7 @@ def test_the_headline_figures_are_the_leaderboards():
     theirs = table_rows(page.partition("<summary>By task")[0])
     columns = ours.pop("Method")
     del ours["---"]
-    assert len(ours) == 6
+    assert len(ours) == 8
     for name, cells in ours.items():
         for column, cell in zip(columns, cells, strict=True):
             figure = theirs[name][theirs["Method"].index(column)]
