@@ -55,7 +55,7 @@ def require_extra(extra: str, user: str, *modules: str) -> None:
     if missing := [module for module in modules if find_spec(module) is None]:
         raise HarnessError(
             f"{user} needs the package {missing[0]}, which is not installed.\n"
-            f'Run pip install ".[{extra}]" in the checkout, or pip install {" ".join(missing)}.'
+            f'Run pip install -e ".[{extra}]" in the checkout, or pip install {" ".join(missing)}.'
         )
 
 

@@ -207,7 +207,7 @@ def choose_peers(names: str | None, vllm: str | None) -> list[str]:
             "vLLM has no Python to run it.\nGive --vllm the python of an environment with vLLM."
         )
     if "lm_eval" in peers and importlib.util.find_spec("lm_eval") is None:
-        raise HarnessError('lm-evaluation-harness is not installed.\nRun pip install ".[bench]".')
+        raise HarnessError('lm-evaluation-harness is not installed.\nRun pip install -e ".[bench]".')
     return peers
 
 

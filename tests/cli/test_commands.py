@@ -182,7 +182,7 @@ def test_a_missing_extra_names_its_install_command(bare_world, monkeypatch, flag
     monkeypatch.setitem(sys.modules, module, None)
     outcome = bare_world.cli(*RUN.split(), *flags.split())
     assert_short_error(outcome, f"needs the package {module}")
-    assert re.search(rf"pip install \S*\[{extra}\]", outcome[2])
+    assert f'pip install -e ".[{extra}]"' in outcome[2]
 
 
 def test_a_console_that_lacks_a_character_shows_its_code(bare_world, monkeypatch):
