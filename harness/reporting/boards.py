@@ -130,6 +130,8 @@ def boards(results: Iterable[Result], about: Mapping[str, str] | None = None) ->
         tags = [digest(_test(board.anchor), _training(board.anchor))[:6], digest(files)[:6]]
         if (first := named.get(board.slug)) and first.task_tag != board.task_tag:
             tags.insert(0, board.task_tag)
+        elif first and first.pooled.n != board.pooled.n:
+            tags.insert(0, f"{board.pooled.n}-instances")
         for tag in tags:
             final = replace(final, tag=tag) if final.slug in named else final
         named[final.slug] = final

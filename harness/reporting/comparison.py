@@ -34,13 +34,17 @@ class Standing:
 
 @dataclass(frozen=True)
 class Comparison:
-    """No `tasks` is all that each board has, pooled. No `methods` is all of them."""
+    """No `tasks` is all that each board has, pooled. No `methods` is all of them.
+
+    With `by_size`, boards that differ in their number of instances do not share a table.
+    """
 
     boards: Sequence[Board]
     baseline: str
     metrics: Sequence[str]
     tasks: Sequence[str] = ()
     methods: Collection[str] = ()
+    by_size: bool = False
 
     def page(self) -> Page:
         """The tables alone, as `compare` prints them."""
@@ -63,7 +67,7 @@ class Comparison:
         for index, (task, alike) in enumerate(self._sections(), 1):
             each = (s for metric in self.metrics for s in self._standings(alike, task, metric))
             if paired := [s for s in each if s.gap and s.gap.paired and not s.entry.control]:
-                where = task or provenance.tasks(alike[0])
+                where = task or f"{alike[0].pooled.n:,} instances of {provenance.tasks(alike[0])}"
                 opening += [self._finding(where, paired), self._gains(f"gain-{index}", where, paired)]
         return Page(page.path, page.title, [*opening, *folded([*page.blocks, *self._provenance()])])
 
@@ -135,6 +139,7 @@ class Comparison:
                 board.held_out,
                 board.anchor.judges_responses,
                 frozenset(() if self.tasks else board.settings.tasks),
+                self.by_size and board.pooled.n,
             )
 
         tasks: list[str | None] = [*self.tasks] or [None]

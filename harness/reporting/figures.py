@@ -149,7 +149,7 @@ def lines(label: str, panels: Mapping[str, Mapping[Name, Sequence[Point]]]) -> s
             for (name, points), dashes in zip(series.items(), cycle(("-", "--", "-.", ":")), strict=False):
                 xs, ys = np.round(points, 2).reshape(-1, 2).T
                 axes.plot(xs, ys, dashes, color=colour(name.method), lw=1.4, label=_short(name.text))
-            axes.set(xlim=(0, 1), xlabel=label)
+            axes.set(xlim=(0, 1), xticks=(0, 0.5, 1), xlabel=label)
             axes.set_title(metric, fontsize=9)
             axes.grid()
         canvas.legend(*canvas.axes[0].get_legend_handles_labels(), loc="upper center", ncols=3)

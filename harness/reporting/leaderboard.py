@@ -26,7 +26,7 @@ def pages(boards: Sequence[Board], baseline: str) -> list[Page]:
     boards = sorted(boards, key=lambda b: (b.held_out, -len(b.entries), -b.pooled.n, -len(b.everyone)))
     own = [_pages(board, boards, baseline) for board in boards]
     usual = [board for board in boards if not board.held_out]
-    across = Comparison(usual, baseline, HEADLINE).illustrated() if usual else None
+    across = Comparison(usual, baseline, HEADLINE, by_size=True).illustrated() if usual else None
     verdicts = claims(boards)
     rows: list[list[Content]] = []
     for board, (first, *rest) in zip(boards, own, strict=True):

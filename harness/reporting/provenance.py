@@ -135,7 +135,7 @@ def limits(board: Board, entries: Sequence[Entry]) -> Iterator[str]:
         yield f"Left out as too long for the backbone ({len(too_long):,}): {some(too_long)}."
     if facts.skipped:
         yield f"Rows left out as invalid: {facts.skipped:,}."
-    yield from dict.fromkeys(_other_cells(board, entries))
+    yield from _other_cells(board, entries)
     yield from dict.fromkeys(
         f"{entry.method}: {warning}."
         for entry in entries
@@ -248,10 +248,16 @@ def _hardware(result: Result) -> str:
 
 def _other_cells(board: Board, entries: Sequence[Entry]) -> Iterator[str]:
     cells = {record.id: record.cell for record in board.anchor.records}
-    for result in (result for entry in entries for result in entry.results.values()):
-        if moved := sum(cells.get(record.id, record.cell) != record.cell for record in result.records):
-            yield (
-                f"Cell labels differ: {result.method} ({_hardware(result)}) has {moved:,} instances in "
-                f"other cells than {board.anchor.method} ({_hardware(board.anchor)}), so its CF, KF, MFS "
-                "and F1 rest on other instances."
-            )
+
+    def moved(result: Result) -> int:
+        return sum(cells.get(record.id, record.cell) != record.cell for record in result.records)
+
+    differing = filter(moved, (result for entry in entries for result in entry.results.values()))
+    for alike in grouped(differing, lambda result: (_hardware(result), moved(result))):
+        names = list(dict.fromkeys(result.method for result in alike))
+        has, its = ("has", "its") if len(names) == 1 else ("have", "their")
+        yield (
+            f"Cell labels differ: {', '.join(names)} ({_hardware(alike[0])}) {has} {moved(alike[0]):,} "
+            f"instances in other cells than {board.anchor.method} ({_hardware(board.anchor)}), so {its} CF, "
+            "KF, MFS and F1 rest on other instances."
+        )

@@ -87,6 +87,10 @@ def test_differing_cell_labels_are_flagged(lab, monkeypatch):
     (board,) = found()
     (flag,) = (line for line in limits(board, board.entries) if "Cell labels differ" in line)
     assert "tpc (bfloat16 on cpu) has 2 instances in other cells" in flag
+    lab.run("p-true", cache="other")
+    (board,) = found()
+    (flag,) = (line for line in limits(board, board.entries) if "Cell labels differ" in line)
+    assert "have 2 instances in other cells" in flag
 
 
 def test_a_repeat_that_disagrees_is_announced(lab, caplog):

@@ -107,3 +107,14 @@ def test_across_backbones_a_gain_is_claimed_only_if_it_is_on_each(lab, undrawn):
     assert lab.cli("leaderboard")[0] == 0 and "ran on: in Acc, knower; in MFS, knower;" in page.read_text()
     lab.run("knower,vanilla-rag", backbone="b", set="upto=6")
     assert lab.cli("leaderboard")[0] == 0 and "ran on: in Acc, none; in MFS, none;" in page.read_text()
+
+
+def test_across_backbones_sizes_are_never_mixed(lab, undrawn):
+    write("qa.jsonl", rows(range(90)))
+    lab.run("knower,vanilla-rag", backbone="a")
+    for backbone in "ab":
+        lab.run("knower,vanilla-rag", backbone=backbone, limit=30)
+    assert lab.cli("leaderboard")[0] == 0
+    page = Path("leaderboards/backbones.md").read_text()
+    assert re.findall(r"^On (\d+) instances", page, re.MULTILINE) == ["180", "60"]
+    assert "columns differ" not in page and Path("leaderboards/a.60-instances/README.md").exists()
