@@ -42,6 +42,9 @@ class LanguageModelJudge(Matcher):
     `backbone` names that model as `--backbone` would, and `server` is the URL of a server that runs it. One
     that must reason before its verdict needs more `max_tokens`. It is not asked about an alias word for word,
     which is right, nor about any other answer that is empty or a refusal, which is wrong.
+
+    The default is Apache-2.0, replies without reasoning first, and is none of the SABER paper's backbones,
+    which would grade their own answers.
     """
 
     backbone: str = "Qwen/Qwen3-4B-Instruct-2507"

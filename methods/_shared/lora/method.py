@@ -50,7 +50,12 @@ class TrainingExample:
 
 
 class Lora(Method):
-    """A method that fits `self.adapter`. `clip` bounds the gradient's norm, and 0 turns that off."""
+    """A method that fits `self.adapter`. `clip` bounds the gradient's norm, and 0 turns that off.
+
+    Rank 16 on every attention projection matches the SABER paper's 14M parameters on an 8B model; Huang
+    et al. used rank 8 on the query and value projections. No source gives R-Tuning's rate for LoRA, so 2e-4
+    is our choice.
+    """
 
     lora_rank: PositiveInt = 16
     lora_alpha: PositiveFloat = 32.0
