@@ -67,6 +67,12 @@ class Entry:
         """Whether it learnt more than a threshold or an option."""
         return any(fit.train is not None for fit in self.fits)
 
+    @property
+    def unparsed(self) -> float:
+        """The per cent of its replies that could not be read, over all tasks and modes."""
+        pooled = self.result.scores[-1]
+        return 100 * fmean(mode.unparsed for mode in pooled.modes.values()) / pooled.n
+
     def rows(self, task: str, mode: Mode) -> list[Scores]:
         """One for each seed."""
         return [row for result in self.series.get(mode, ()) if (row := result.row(task))]

@@ -23,10 +23,10 @@ def gist(board: Board) -> str:
 
 
 def findings(board: Board, baseline: str) -> list[str]:
-    """The gist, and then for each metric who beats the baseline, and where our methods lose."""
+    """The gist; for each metric, who beats the baseline and where our methods lose; and any caveat."""
     base = board.entry(baseline)
     each = ([*_against(board, base, found.metric), *_losses(found)] for found in _races(board))
-    return [gist(board), *(" ".join(sentences) for sentences in each if sentences)]
+    return [gist(board), *(" ".join(sentences) for sentences in each if sentences), *_unparsed(board)]
 
 
 def listing(entries: Iterable[Entry]) -> str:
@@ -48,10 +48,12 @@ def _races(board: Board) -> list[Race]:
 
 def _leader(found: Race) -> str:
     best, label = found.best, LABELS[found.metric]
-    ends = best.interval(found.task, found.metric)
-    figure = f"{number(best.value(found.task, found.metric))} {span(*ends) if ends else ''}".rstrip()
+    value, ends = number(best.value(found.task, found.metric)), best.interval(found.task, found.metric)
+    figure = f"{value} {span(*ends)}" if ends else value
     if not found.gaps:
         return f"The {label} of {best.name} is {figure}."
+    if tied := [entry for entry, gap in found.gaps.items() if round(gap.value, 9) == 0]:
+        return f"{listing([best, *tied])} share the highest {label}, {value}."
     start = f"{best.name} has the highest {label}, {figure}"
     if not found.tested:
         return f"{start}, but its lead cannot be tested."
@@ -90,3 +92,8 @@ def _are(entries: list[Entry]) -> str:
 def _losses(found: Race) -> Iterator[str]:
     if ours := [f"{e.name} by {str(found.gaps[e]).lstrip('+')}" for e in found.behind if e.method in _OURS]:
         yield f"With the highest {LABELS[found.metric]}, {found.best.name} beats {_joined(ours)}."
+
+
+def _unparsed(board: Board) -> Iterator[str]:
+    if failing := [entry for entry in board.entries if entry.unparsed > 50]:
+        yield f"Most replies of {listing(failing)} could not be parsed, so the figures show a fallback."

@@ -222,7 +222,6 @@ def _cost(board: Board) -> Iterator[Block]:
         return
     n, rows = board.pooled.n, []
     for entry, cost in costs.items():
-        modes = entry.result.scores[-1].modes.values()
         rows.append(
             [
                 entry.name,
@@ -230,7 +229,7 @@ def _cost(board: Board) -> Iterator[Block]:
                 *(f"{tokens / n:,.0f}" for tokens in (cost.tokens_read, cost.tokens_written)),
                 f"{cost.tokens_trained / n:,.0f}" if cost.tokens_trained else "-",
                 *(f"{amount:,.0f}" for amount in (cost.train_seconds, cost.trainable_parameters)),
-                number(100 * sum(mode.unparsed for mode in modes) / (n * len(modes))),
+                number(entry.unparsed),
                 f"{entry.result.facts.cut_off:,}",
             ]
         )

@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pytest
 
+from harness import Method, Prediction, register_method
 from harness.reporting.boards import boards
 from harness.reporting.claims import claims
 from harness.reporting.document import Table
@@ -55,6 +56,22 @@ def test_a_lead_within_noise_is_not_claimed_and_nothing_is_marked(lab):
     )
     assert "In Acc, no method differs significantly from vanilla-rag (50.0)." in said(board)
     assert marks(board.entries, "qa", "acc") == {}
+
+
+def test_a_tie_has_no_leader_and_a_method_that_mostly_falls_back_is_named(lab):
+    @register_method("mumbler")
+    class Mumbler(Method):
+        def predict(self, lm, queries, abstain):
+            return [
+                Prediction(paths.ck.text, source="ck", details={"unparsed": i % 4 > 0})
+                for i, paths in enumerate(lm.paths(queries))
+            ]
+
+    write("qa.jsonl", rows(range(90)))
+    lab.run("mumbler,vanilla-rag")
+    (board,) = rename()
+    assert said(board)[0].startswith("mumbler and vanilla-rag share the highest Score, 0.0. Never")
+    assert said(board)[-1] == "Most replies of mumbler could not be parsed, so the figures show a fallback."
 
 
 def test_a_figure_on_few_instances_or_one_that_is_traded_is_never_marked(lab):
