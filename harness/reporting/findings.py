@@ -52,8 +52,8 @@ def _leader(found: Race) -> str:
     figure = f"{value} {span(*ends)}" if ends else value
     if not found.gaps:
         return f"The {label} of {best.name} is {figure}."
-    if tied := [entry for entry, gap in found.gaps.items() if round(gap.value, 9) == 0]:
-        return f"{listing([best, *tied])} share the highest {label}, {value}."
+    if len(found.leaders) > 1:
+        return f"{listing(found.leaders)} share the highest {label}, {value}."
     start = f"{best.name} has the highest {label}, {figure}"
     if not found.tested:
         return f"{start}, but its lead cannot be tested."

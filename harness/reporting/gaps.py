@@ -64,6 +64,11 @@ class Race:
     def close(self) -> list[Entry]:
         return [entry for entry, gap in self.gaps.items() if not gap.significant]
 
+    @property
+    def leaders(self) -> list[Entry]:
+        """The best, and any that tie with it."""
+        return [self.best, *(entry for entry, gap in self.gaps.items() if round(gap.value, 9) == 0)]
+
 
 def race(entries: Sequence[Entry], task: str, metric: str) -> Race | None:
     """Controls take no part. None if no other entry has the figure."""

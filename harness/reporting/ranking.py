@@ -76,8 +76,8 @@ def marks(entries: Sequence[Entry], task: str, metric: str) -> dict[Entry, Mark]
     found = None if metric in _TRADED else race(entries, task, metric)
     if not (found and found.tested and found.behind and firm(found.best)):
         return {}
-    close = {entry: found.gaps[entry].value for entry in found.close if firm(entry)} | {found.best: 0.0}
-    return {entry: "strong" if round(gap, 9) else "best" for entry, gap in close.items()}
+    marked = [*filter(firm, found.close), found.best]
+    return {entry: "best" if entry in found.leaders else "strong" for entry in marked}
 
 
 def figure(entry: Entry, task: str, metric: str, mark: Mark | None = None) -> Value:
