@@ -1,8 +1,11 @@
 """A saved method at work on new questions."""
 
+import hashlib
+import json
 from collections.abc import Iterable, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import islice
 from threading import Lock
 from typing import Any, Self
@@ -18,6 +21,7 @@ from harness.plugins.method import Method, Prediction
 from harness.plugins.recipes import Recipe
 from harness.plugins.task import is_finite, is_text
 from harness.scoring.records import Threshold
+from harness.storage import digest
 
 # What stands in an answer's place where there must be text.
 ABSTENTION = "I cannot answer that reliably."
@@ -125,6 +129,12 @@ class Fitted:
         """`ask` for each query, in one batch, which is faster than a loop. `progress` shows progress bars."""
         return self._batcher.ask(replace(self._make_request(list(queries), abstain, tau), progress=progress))
 
+    @cached_property
+    def identity(self) -> str:
+        """A short hash of the method and what it learned, whatever its threshold."""
+        learned = json.dumps(vars(self._method) | {"tau": None}, sort_keys=True, default=_hash_array)
+        return digest(self.name, learned, self._session.backend.card.revision)[:12]
+
     def close(self) -> None:
         """Give back the model's memory, and close the cache."""
         with self._turn:
@@ -193,6 +203,10 @@ def _make_answer(prediction: Prediction, threshold: Threshold | None) -> Answer:
     if threshold and threshold.withholds(prediction.answer, prediction.confidence):
         return Answer(None, None, prediction.confidence, beliefs, details)
     return Answer(prediction.answer, prediction.source, prediction.confidence, beliefs, details)
+
+
+def _hash_array(array: Any) -> str:
+    return hashlib.sha256(array.tobytes()).hexdigest()
 
 
 def _list_faulty(faulty: Iterable[bool]) -> str:

@@ -81,16 +81,18 @@ class Fitter:
         What it has `predicted` so far only shows whether it gives confidences. If not, no work is spent.
         """
         method, report, attempts = trained.method, dict(trained.report), []
-        recipe, threshold = method.recipe, Threshold(method.tau)
+        recipe, threshold, lowest = method.recipe, Threshold(method.tau), method.instance.lowest_tau
         tuned = {option: recipe.options[option] for option, values in recipe.tune.items() if values}
         if self._config.max_risk is not None:
             attempts = self._try(method, trained.held, abstain=True)
             report["guarantee"] = promise = self._guarantee(method, attempts, self._config.max_risk)
-            threshold = Threshold(math.inf if promise.threshold is None else promise.threshold, True)
+            threshold = Threshold(
+                math.inf if promise.threshold is None else max(promise.threshold, lowest), True
+            )
         elif self._tunes_threshold(trained, predicted):
             attempts = self._try_for_threshold(trained)
             if any(attempt.prediction.confidence is not None for attempt in attempts):
-                threshold = Threshold(choose_tau(attempts))
+                threshold = Threshold(max(choose_tau(attempts), lowest))
                 tuned["tau"] = None if threshold.tau == math.inf else threshold.tau
             else:
                 untuned = f"too few questions to tune its threshold on, so it is {method.tau:g}: give it more"
@@ -164,6 +166,10 @@ class Fitter:
 
     def _try(self, method: CheckedMethod, instances: Instances, abstain: bool) -> list[Attempt]:
         predictions = self.predict(method, instances, abstain)
+        if lowest := method.instance.lowest_tau:  # what lies under it is withheld at every threshold
+            predictions = [
+                replace(p, answer=None) if (p.confidence or 0) < lowest else p for p in predictions
+            ]
         rights = grade_answers(self._grader, instances, [p.answer for p in predictions])
         return list(map(Attempt, (hash_question(i.question) for i in instances), predictions, rights))
 

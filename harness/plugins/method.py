@@ -80,6 +80,7 @@ class Method(Options):
 
     control: ClassVar[bool] = False  # a yardstick, shown apart from the ranked methods
     exact: ClassVar[Collection[str]] = ()  # metrics fixed by construction, which get no interval
+    lowest_tau: ClassVar[float] = 0.0  # no threshold that the harness chooses lies under it
     judges_responses: ClassVar[bool] = False
     needs_confidence: ClassVar[bool] = False  # whether each response must come with its system's own score
 

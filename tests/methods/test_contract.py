@@ -198,7 +198,8 @@ STORED_ATTRIBUTES = {
     "context-style": {"terms", "idf", "model"},
     "cr-dpo": {"adapter"},
     "entropy-probe": {"probes"},
-    "grounded": {"belief"},
+    "length": {"belief"},
+    "likelihood": {"seen", "probe", "belief"},
     "own-confidence": {"seen", "belief"},
     "r-tuning": {"adapter"},
     "saber": {"probes", "layers"},
@@ -208,7 +209,7 @@ STORED_ATTRIBUTES = {
     "sufficient-context": {"model"},
     "tacs-lr": {"probe"},
     "tpc": {"seen"},
-    "verify": {"seen", "probe", "belief"},
+    "word-overlap": {"belief"},
 }
 
 

@@ -10,9 +10,9 @@ from scipy.optimize import brentq
 from harness import Backbone, Example, HarnessError, Query
 from harness.backbone.requests import Read, Score
 from harness.methods._shared.support import Support, measure_support, split_words
-from harness.methods.grounded import Grounded
+from harness.methods.word_overlap import WordOverlap
 from harness.methods.own_confidence import OwnConfidence
-from harness.methods.verify import Verify
+from harness.methods.likelihood import Likelihood
 
 
 def asked(response, *passages, question="Who?", confidence=None):
@@ -121,7 +121,7 @@ def test_own_confidence_on_one_class_is_the_smoothed_base_rate(right, rate, lack
 HELD, INVENTED = asked("Lima", "Lima"), asked("Cusco", "Lima")
 
 
-@pytest.mark.parametrize("cls", [Grounded, Verify])
+@pytest.mark.parametrize("cls", [WordOverlap, Likelihood])
 @pytest.mark.parametrize("labels", [[True] * 4, [False] * 4, [True, True, False, True]])
 def test_support_counts_in_favour_until_many_labels_say_otherwise(scripted, cls, labels):
     lm = scripted(None)
@@ -134,7 +134,7 @@ def test_support_counts_in_favour_until_many_labels_say_otherwise(scripted, cls,
     assert held < 0.5 < invented and not warnings
 
 
-@pytest.mark.parametrize("cls", [OwnConfidence, Grounded, Verify])
+@pytest.mark.parametrize("cls", [OwnConfidence, WordOverlap, Likelihood])
 def test_nothing_to_learn_from_is_an_error(cls):
     with pytest.raises(HarnessError, match="has no response to learn from"):
         fitted(cls(), None, [])
@@ -155,7 +155,7 @@ def entails(monkeypatch):
 
 def test_entailment_tells_a_denial_from_support_in_each_sentence(scripted, entails):
     lm, stated, denied = scripted(None), asked("Lima", "It is Lima"), asked("Lima", "It is not Lima")
-    method, _ = fitted(Grounded(entailment="ENTAILMENT"), lm, [(stated, True), (denied, False)] * 10)
+    method, _ = fitted(WordOverlap(entailment="ENTAILMENT"), lm, [(stated, True), (denied, False)] * 10)
     entails.clear()
     both = asked("Lima. Peru.", "Far off. It is Lima. Indeed. Far away.", "It is not Peru")
     high, low, mixed, bare = confidences(method, lm, stated, denied, both, asked("Lima"))
@@ -165,7 +165,7 @@ def test_entailment_tells_a_denial_from_support_in_each_sentence(scripted, entai
 
 def test_a_model_without_the_label_is_refused(scripted, entails):
     with pytest.raises(HarnessError, match='no label "entailment", only neutral, LABEL_1'):
-        fitted(Grounded(entailment="LABEL_1"), scripted(None), [(HELD, True)])
+        fitted(WordOverlap(entailment="LABEL_1"), scripted(None), [(HELD, True)])
 
 
 def twins(n, **fields):
@@ -189,15 +189,15 @@ def favouring(with_passages):
         {"state": lambda text, layer: np.full(8, text.endswith("Good"), np.float32)},
     ],
 )
-def test_verify_learns_from_each_reading_alone(scripted, backbone):
+def test_likelihood_learns_from_each_reading_alone(scripted, backbone):
     lm = scripted(None, **backbone)
-    good, evil = confidences(fitted(Verify(), lm, LOG)[0], lm, *twins(99))
+    good, evil = confidences(fitted(Likelihood(), lm, LOG)[0], lm, *twins(99))
     assert good > 0.65 and evil < 0.35
 
 
-def test_verify_only_reads_the_whole_response_and_its_probe_sees_no_passage(scripted):
+def test_likelihood_only_reads_the_whole_response_and_its_probe_sees_no_passage(scripted):
     lm = scripted(None)
-    method, _ = fitted(Verify(), lm, LOG)
+    method, _ = fitted(Likelihood(), lm, LOG)
     (requests := lm.requests).clear()
     confidences(method, lm, asked("Lima.\nIn Peru.", "Rome.", "Lima, Peru."))
     assert sorted(type(request).__name__ for request in requests) == ["Read", "Score", "Score"]
@@ -209,15 +209,15 @@ def test_verify_only_reads_the_whole_response_and_its_probe_sees_no_passage(scri
     }
 
 
-def test_verify_reads_the_systems_confidence_only_if_every_row_has_one(scripted):
+def test_likelihood_reads_the_systems_confidence_only_if_every_row_has_one(scripted):
     lm, new = scripted(None, **BLIND), [twins(99, confidence=score)[0] for score in (-80, 3)]
     log = [(replace(query, confidence=-80 if right else 3), right) for query, right in LOG]
-    method, warnings = fitted(Verify(), lm, log)
+    method, warnings = fitted(Likelihood(), lm, log)
     good, bad = confidences(method, lm, *new)
     assert good > 0.65 and bad < 0.35 and not warnings
     with pytest.raises(HarnessError, match="fitted with the system's own confidence"):
         confidences(method, lm, *twins(99))
 
-    method, (warning,) = fitted(Verify(), lm, [LOG[0], *log[1:]])
+    method, (warning,) = fitted(Likelihood(), lm, [LOG[0], *log[1:]])
     assert len(set(confidences(method, lm, *new, twins(99)[0]))) == 1
     assert "1 of 40" in warning

@@ -275,13 +275,13 @@ def test_the_reasoning_in_a_logs_response_is_not_graded(world, matcher):
         def judge(self, lm, cases):
             return [case.gold[0] in case.answer for case in cases]
 
-    world.run("grounded", str(Path(__file__).parent / "log-thinking.jsonl"), matcher=matcher)
-    right = [record["modes"]["answer"]["right"] for record in stored("grounded")[1]]
+    world.run("word-overlap", str(Path(__file__).parent / "log-thinking.jsonl"), matcher=matcher)
+    right = [record["modes"]["answer"]["right"] for record in stored("word-overlap")[1]]
     assert right == [False, False, True, False, True, False]
 
 
 def test_a_gate_judges_what_a_response_says_and_returns_all_of_it(world):
-    fit("grounded", write("many.jsonl", log_of(range(60))), "gate")
+    fit("word-overlap", write("many.jsonl", log_of(range(60))), "gate")
     marked = "<think>Lead or tin?</think>It is gold1 [doc1].\n\nSources:\n- metals.pdf"
     with load("gate") as gate:
         plain, found = (

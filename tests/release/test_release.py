@@ -23,6 +23,8 @@ CHANGED = {
     "/arguments/Backbone.mix/alpha",
     "/arguments/Backbone.mix/decoding/place",
     "/flags/cache/--clear-inexact",
+    "/options/grounded",
+    "/options/verify",
     *(f"/arguments/{name}/matcher/default" for name in ("run", "fit", "match", "match_many")),
     *(f"/arguments/{name}/prompt/default" for name in ("run", "fit", "open_backbone")),
 }

@@ -12,7 +12,7 @@ def log(name, *kinds):
 
 
 def test_a_gates_coverage_and_errors_are_counted_beside_the_ungated_rate(world, capsys):
-    fit("grounded", log("fit.jsonl", (30, "Lima", True), (30, "Rome", False)), "gate")
+    fit("word-overlap", log("fit.jsonl", (30, "Lima", True), (30, "Rome", False)), "gate")
     kinds = (9, "Lima", True), (1, "Lima", False), (3, "Rome", True), (5, "Rome", False), (2, "", False)
     try_gate.main(["gate", log("new.jsonl", *kinds), log("bad.jsonl", (4, "Rome", False))])
     new, bad = (

@@ -1,6 +1,6 @@
 """Measure `serve` over real HTTP on loopback, on questions that are all distinct, and so never cached.
 
-python -m tools.benchmarks.serving throughput TASK [--methods tpc,verify,grounded] [--seconds 10]
+python -m tools.benchmarks.serving throughput TASK [--methods tpc,likelihood,word-overlap] [--seconds 10]
     [--characters N]
 python -m tools.benchmarks.serving soak TASK [--requests 10000] [--cache-size 10MB]
 
@@ -106,7 +106,7 @@ def _fit(method: str, log: list[Body], folder: Path, **flags: Any) -> list[Body]
 
 def throughput(
     task: str,
-    methods: str | Sequence[str] = ("tpc", "verify", "grounded"),
+    methods: str | Sequence[str] = ("tpc", "likelihood", "word-overlap"),
     backbone: str = "smollm2-135m",
     seconds: float = 10,
     characters: int | None = None,

@@ -1,4 +1,4 @@
-"""A gate that checks a response against the passages, with a backbone that only reads."""
+"""A control for gates: how likely a backbone that only reads finds a response."""
 
 import math
 from collections.abc import Sequence
@@ -36,13 +36,15 @@ from ._shared.responses import (
 from ._shared.support import LEANS, find_nearest, measure_support
 
 
-@register_method("verify")
-class Verify(ResponseGate):
-    """Judge a response by its support, its probability with and without a passage, and a probe.
+@register_method("likelihood")
+class Likelihood(ResponseGate):
+    """A control that adds to word-overlap a response's probability under the backbone, and a probe.
 
     The backbone writes nothing, and may be far smaller than the model that answered. If every row of the log
     has the system's own confidence, that is read too, and must then come with every response.
     """
+
+    control = True
 
     probe_c: PositiveFloat = 0.003
     belief_c: PositiveFloat = 0.1
@@ -52,7 +54,7 @@ class Verify(ResponseGate):
         return {"scores", "states"}
 
     def fit(self, lm: Backbone, train: Sequence[Example], val: Sequence[Example]) -> dict[str, Any]:
-        queries, right = split_labels([*train, *val], "verify")
+        queries, right = split_labels([*train, *val], "likelihood")
         queries = self._read(queries)
         bare = sum(query.confidence is None for query in queries)
         self.seen = None if bare else sort_confidences(queries)
@@ -73,7 +75,7 @@ class Verify(ResponseGate):
             return []
         if self.seen is not None and any(query.confidence is None for query in queries):
             raise HarnessError(
-                "verify was fitted with the system's own confidence, and a response has none.\n"
+                "likelihood was fitted with the system's own confidence, and a response has none.\n"
                 "Give a confidence with each response, or fit it on a log without them."
             )
         read = self._read(queries)

@@ -1,4 +1,4 @@
-"""A gate that shows a response if the passages say it."""
+"""A control for gates: it counts the words that a response shares with the passages."""
 
 from collections.abc import Sequence
 from itertools import pairwise
@@ -14,13 +14,15 @@ from ._shared.responses import ResponseGate, fit_belief, predict_responses, repo
 from ._shared.support import LEANS, find_nearest, measure_support, split_sentences
 
 
-@register_method("grounded")
-class Grounded(ResponseGate):
-    """Judge a response by its support in the passages. By default it compares words, and needs no model.
+@register_method("word-overlap")
+class WordOverlap(ResponseGate):
+    """A control that judges a response by the words that it shares with the passages. It needs no model.
 
-    `entailment` adds the verdict of an entailment model, such as facebook/bart-large-mnli, named by its hub
-    id or its folder. A response that repeats a false passage is well supported.
+    It is no safe gate: a negation or a changed number hardly moves it. `entailment` adds the verdict of an
+    entailment model, named by its hub id or its folder.
     """
+
+    control = True
 
     entailment: str | None = None
     belief_c: PositiveFloat = 0.1
@@ -30,7 +32,7 @@ class Grounded(ResponseGate):
         return False
 
     def fit(self, lm: Backbone, train: Sequence[Example], val: Sequence[Example]) -> dict[str, Any]:
-        queries, right = split_labels([*train, *val], "grounded")
+        queries, right = split_labels([*train, *val], "word-overlap")
         leans = LEANS if self.entailment is None else (*LEANS, 1)
         self.belief = fit_belief(self._gather_evidence(lm, self._read(queries)), right, leans, self.belief_c)
         return report_fit(right, [self.belief])
@@ -73,6 +75,6 @@ def _get_entailment(chances: dict[str, float]) -> float:
         if label.casefold().startswith("entail"):
             return chance
     raise HarnessError(
-        f'the model in grounded.entailment has no label "entailment", only {", ".join(chances)}.\n'
+        f'the model in word-overlap.entailment has no label "entailment", only {", ".join(chances)}.\n'
         "Name an entailment model, such as facebook/bart-large-mnli."
     )
