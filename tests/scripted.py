@@ -9,7 +9,7 @@ import numpy as np
 
 from harness import Backbone
 from harness.backbone.replies import reply_text
-from harness.backbone.requests import Capability, Card, Generate, Read, Replay, Response, Score
+from harness.backbone.requests import Attend, Capability, Card, Generate, Read, Replay, Response, Score
 from harness.storage import digest
 
 
@@ -58,6 +58,13 @@ class ScriptedBackend:
             case Replay(prompt, text, _, layers):
                 parts = (prompt.text, text, text)
                 return Response(1, states={n: np.stack([self.state(p, n) for p in parts]) for n in layers})
+            case Attend(span, text):
+                words = text.split()
+                rows = [self.state(word, 0) for word in words or [""]]
+                shares = np.concatenate(rows).reshape(-1, 2, 2) ** 2
+                shares /= 1 + shares.sum(1, keepdims=True)
+                states = {region: shares[:, region] for region in request.layers}
+                return Response(len(self.encode(span.prompt)), tokens=[0] * len(words), states=states)
             case Read(span, "tokens", (layer,)):
                 words = list(re.compile(r"\s*\S+").finditer(span.prompt.text[: span.end], span.start))
                 states = np.stack([self.state(word[0], layer) for word in words])

@@ -23,6 +23,7 @@ from harness.backbone.paths import Paths, Reply
 from harness.backbone.requests import (
     Adapter,
     Array,
+    Attend,
     Backend,
     Capability,
     Card,
@@ -32,6 +33,7 @@ from harness.backbone.requests import (
     Pool,
     Prompt,
     Read,
+    Region,
     Score,
     Span,
 )
@@ -43,6 +45,7 @@ _WANTED: dict[Capability, str] = {
     "logprobs": "the log-probabilities of generated tokens",
     "scores": "the log-probabilities of given text",
     "states": "hidden states",
+    "attention": "attention weights",
     "mixing": "two prompts decoded together",
     "training": "weights to train",
 }
@@ -177,6 +180,31 @@ class Backbone:
         requests = [Read(span, "tokens", self._checked([layer])) for span in spans]
         for index, response in self._dispatcher.stream(requests, stage):
             yield index, response.offsets, response.states[layer]
+
+    def attention(
+        self,
+        pairs: Sequence[tuple[Span, str]],
+        *,
+        on: Region = "span",
+        mean: bool = False,
+        stage: str = "attention",
+    ) -> list[Array]:
+        """For each span and reply, the share of attention that falls on the span: [reply token, layer, head].
+
+        `lm.attention([(Span(Prompt("Who wrote Emma?"), 10, 14), "Austen")])[0][t, n - 1]` has the share of
+        each head of layer n, at the position that predicts token t of "Austen". A layer with no attention is
+        left out. `mean` divides each share by the number of tokens that it falls on.
+
+        `on="reply"` gives the share on all that follows the user's message: the template's tokens that open
+        the reply, and the reply so far. One pass gives both shares, so the second costs nothing.
+        """
+        self.require({"attention"})
+        if on not in (regions := get_args(Region)):
+            raise unknown("region", on, regions)
+        served = self._dispatcher.serve([Attend(span, reply, mean) for span, reply in pairs], stage)
+        arrays = self._dispatcher.read([states for _, states in served], regions.index(on))
+        counts = [len(response.tokens) for response, _ in served]
+        return [a.reshape(n or 1, -1, a.shape[1])[:n].copy() for a, n in zip(arrays, counts, strict=True)]
 
     def classify(
         self, model: str, pairs: Sequence[tuple[str, str]], *, stage: str = "pairs classified"

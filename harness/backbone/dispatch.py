@@ -14,6 +14,7 @@ from harness.backbone.old_entries import admit_old_entries
 from harness.backbone.progress import make_progress_bar
 from harness.backbone.requests import (
     Array,
+    Attend,
     Backend,
     Finished,
     Generate,
@@ -140,7 +141,7 @@ class States(Mapping[int, Array]):
 
     def __init__(self, dispatcher: Dispatcher, call: Call, entry: CacheEntry) -> None:
         self.dispatcher, self.call, self.entry = dispatcher, call, entry
-        self._layers = call.layers if isinstance(call, Generate | Read) else ()
+        self._layers = call.layers if isinstance(call, Generate | Read | Attend) else ()
 
     def make_request(self) -> Request | Call:
         """Return the request that computes these states."""

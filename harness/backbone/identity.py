@@ -7,10 +7,10 @@ add a case. Put a new setting in `later`, and only when it is not at its default
 from collections.abc import Callable, Mapping
 from dataclasses import fields
 
-from harness.backbone.requests import Classify, Decoding, Generate, Mix, Prompt, Read, Score, Span
+from harness.backbone.requests import Attend, Classify, Decoding, Generate, Mix, Prompt, Read, Score, Span
 from harness.storage import digest
 
-Call = Generate | Score | Read | Classify
+Call = Generate | Score | Read | Attend | Classify
 # As `Backend.identify`: the model that would read a prompt, and the text that it would see.
 Identify = Callable[[Prompt, bool], str]
 
@@ -33,6 +33,8 @@ def make_key(call: Call, identify: Identify, intervention: str | None = None, **
             kind, model, settings = "Score", identify(prompt, False), [continuation]
         case Read(span=Span(prompt=prompt, start=start, end=end), pool=pool):
             kind, model, settings = "Read", identify(prompt, False), [start, end, pool]
+        case Attend(span=Span(prompt=prompt, start=start, end=end), reply=reply, mean=mean):
+            kind, model, settings = "Attend", identify(prompt, False), [start, end, reply, mean]
         case Classify(first=first, second=second):
             kind, model, settings = "Classify", identify(first, False), [second]
     added = sorted((name, value) for name, value in later.items() if value is not None)

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, Protocol, runtime_checkable
+from typing import Any, Literal, Protocol, get_args, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,9 +13,10 @@ from harness.errors import HarnessError
 
 Array = NDArray[np.float32]
 # What a method may need beyond generated text: `Reply.logprobs`, `lm.score`, hidden states or interventions,
-# `lm.mix`, and `lm.trainable` or `lm.adapted`.
-Capability = Literal["logprobs", "scores", "states", "mixing", "training"]
+# `lm.attention`, `lm.mix`, and `lm.trainable` or `lm.adapted`.
+Capability = Literal["logprobs", "scores", "states", "attention", "mixing", "training"]
 Pool = Literal["last", "mean", "tokens"]
+Region = Literal["span", "reply"]
 
 # LoRA matrices under "<module>.A" and "<module>.B", with the scale folded into B.
 Adapter = Mapping[str, Array]
@@ -53,7 +54,7 @@ class Prompt:
 
 @dataclass(frozen=True)
 class Span:
-    """A span asks for the hidden states of the tokens that cover `prompt.text[start:end]`.
+    """A span names the tokens that cover `prompt.text[start:end]`.
 
     `Span(prompt)` is all of its text. An empty span stands for the token before it.
     """
@@ -141,6 +142,28 @@ class Read:
 
 
 @dataclass(frozen=True)
+class Attend:
+    """This asks for each head's attention to every `Region`, at each position that predicts a reply's token.
+
+    The response has the reply's `tokens`. Its `states` hold an array [token and layer, head] under the index
+    of each region, in the place of a layer's number. An empty reply has the rows of one token.
+    """
+
+    span: Span
+    reply: str
+    mean: bool = False
+
+    @property
+    def prompt(self) -> Prompt:
+        return self.span.prompt
+
+    @property
+    def layers(self) -> tuple[int, ...]:
+        """These are the keys of the response's `states`."""
+        return tuple(range(len(get_args(Region))))
+
+
+@dataclass(frozen=True)
 class Classify:
     """This asks a classifier for the log-probability of each label for a pair of texts."""
 
@@ -148,7 +171,7 @@ class Classify:
     second: str
 
 
-Request = Generate | Replay | Score | Read
+Request = Generate | Replay | Score | Read | Attend
 
 
 @dataclass(frozen=True)

@@ -200,6 +200,7 @@ STORED_ATTRIBUTES = {
     "entropy-probe": {"probes"},
     "length": {"belief"},
     "likelihood": {"seen", "probe", "belief"},
+    "lookback-lens": {"beliefs"},
     "own-confidence": {"seen", "belief"},
     "r-tuning": {"adapter"},
     "saber": {"probes", "layers"},

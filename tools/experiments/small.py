@@ -24,6 +24,7 @@ BACKBONES = ("smollm2-360m", "smollm2-135m")
 EXTRAS = (
     *("p-true", "cad", "adacad", "semantic-entropy", "signals", "saber-verify", "opinion", "astute-rag"),
     *("ck-plug", "coiecd", "grd", "context-focus", "sufficient-context", "entropy-probe", "robust-rag"),
+    "lookback-lens",
 )
 # A few steps at CR-DPO's own rate, 5e-6, would teach nothing.
 CAPS: dict[str, int | float] = {

@@ -5,5 +5,5 @@
   jobs take its outputs, through `sampling`.
 - A reader of `stream` runs the pass. `padded` serves any architecture, with the model's own attention.
   `paged` is the fast one: `pages` says where keys and values lie, `kv_cache` holds them, and `attention` or
-  `cpu_attention` reads them.
+  `cpu_attention` reads them. For `lm.attention`, both readers sum the heads' weights with `shares`.
 """

@@ -25,6 +25,7 @@ from harness.backbone.local.scheduler import schedule
 from harness.backbone.local.stream import Pass, Reader
 from harness.backbone.old_entries import find_former_revision
 from harness.backbone.requests import (
+    Attend,
     Capability,
     Card,
     Finished,
@@ -161,6 +162,8 @@ class LocalBackend:
     ) -> Iterator[Finished]:
         first = next(iter(requests.values()))
         layers = () if isinstance(first, Score) else first.layers
+        if isinstance(first, Attend):
+            layers = (self.card.depth,)
         forward = Pass(self._model, layers, isinstance(first, Generate | Score), intervention)
         advance: Any = advance_writings if isinstance(first, Generate) else advance_readings
         jobs = {index: self._start_job(request) for index, request in requests.items()}

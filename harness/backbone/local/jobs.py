@@ -11,7 +11,7 @@ from torch import Tensor
 from harness.backbone.local.sampling import Drafter, choose_tokens, mix_logits
 from harness.backbone.local.stream import Outputs, Stream
 from harness.backbone.replies import has_line, reply_text
-from harness.backbone.requests import Array, Generate, Read, Replay, Response, Score
+from harness.backbone.requests import Array, Attend, Generate, Read, Replay, Response, Score, Span
 from harness.backbone.template import Template
 from harness.storage import digest
 
@@ -24,7 +24,7 @@ class Reading:
     respond: Callable[[Outputs], Response]
 
 
-def start_reading(request: Read | Replay | Score, template: Template) -> Reading:
+def start_reading(request: Read | Replay | Score | Attend, template: Template) -> Reading:
     match request:
         case Read(span, pool, layers):
             tokens, offsets = template.locate(span)
@@ -53,6 +53,29 @@ def start_reading(request: Read | Replay | Score, template: Template) -> Reading
                     len(tokens), logprobs=_compute_logprobs(outputs.logits[: len(reply)], reply)
                 ),
             )
+        case Attend():
+            return _start_attending(request, template)
+
+
+def _start_attending(request: Attend, template: Template) -> Reading:
+    reply = template.encode_reply(request.reply)
+    tokens = template.encode(request.prompt) + reply[:-1]
+    through_span, offsets = template.locate(request.span)
+    through_message, _ = template.locate(Span(request.prompt))
+    regions = (
+        slice(len(through_span) - len(offsets), len(through_span)),
+        slice(len(through_message), len(tokens)),
+    )
+
+    def respond(outputs: Outputs) -> Response:
+        shares = outputs.states.cpu()
+        if request.mean:
+            seen = torch.arange(len(tokens) - len(shares), len(tokens)) + 1
+            sizes = torch.stack([seen.clamp(max=region.stop) - region.start for region in regions], 1)
+            shares = shares / sizes.clamp(min=1)[:, None, :, None]
+        return Response(len(tokens), tokens=reply, states=_split_layers(shares.flatten(0, 1), request.layers))
+
+    return Reading([Stream(tokens, max(len(reply), 1), regions=regions)], respond)
 
 
 @dataclass

@@ -97,6 +97,13 @@ class KVCache:
             pages[route.page, :, route.slot] = new.to(pages.dtype)
         return torch.cat([kernel(query[rows], keys, values, scale) for rows, kernel in route.kernels])
 
+    def gather_keys(self, layer: int, stream: Stream) -> Tensor:
+        """Return a copy of a stream's keys [token, head, width]."""
+        holding, (keys, _) = self._table.holdings[stream], self._layers[layer]
+        counts = np.diff([*holding.starts, len(stream.tokens)])
+        slots = np.arange(len(stream.tokens)) - np.repeat(holding.starts, counts)
+        return keys[torch.from_numpy(np.repeat(holding.pages, counts)), :, torch.from_numpy(slots)]
+
     def _allocate(self, like: Tensor) -> tuple[Tensor, Tensor]:
         _, groups, width = like.shape
         values = like.new_empty(self._table.size, groups, PAGE, width)

@@ -7,6 +7,7 @@ from typing import Any
 import torch
 
 from harness.backbone.local.stream import Outputs, Pass, Stream
+from harness.errors import HarnessError
 
 _CACHE_NAMES = ("cache", "past_key_values", "cache_params", "state")
 
@@ -36,6 +37,8 @@ class PaddedReader:
         return True
 
     def read(self, streams: Sequence[Stream]) -> Outputs:
+        if streams[0].regions:
+            raise HarnessError("attention can be read only on the fast path.\nChoose another --backbone.")
         if not self._batches:
             groups = [streams] if self._pads else [[stream] for stream in streams]
             self._batches = [_Batch(self._forward, self._attention, group) for group in groups]

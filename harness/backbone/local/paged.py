@@ -15,6 +15,7 @@ from transformers import AttentionInterface
 
 from harness.backbone.local.kv_cache import KVCache, page_bytes
 from harness.backbone.local.pages import PageTable, count_pages
+from harness.backbone.local.shares import compute_shares
 from harness.backbone.local.stream import Outputs, Pass, Stream
 
 ATTENTION = "harness_paged"
@@ -77,8 +78,20 @@ class PagedReader:
         device = self._forward.model.device
         positions = [np.arange(stream.done, len(stream.tokens)) for stream in streams]
         self._cache.plan(streams, positions)
-        ends = zip(streams, np.cumsum(list(map(len, positions))).tolist(), strict=True)
-        rows = torch.tensor([row for s, end in ends for row in range(end - s.wanted, end)])
+        ends = dict(zip(streams, np.cumsum(list(map(len, positions))).tolist(), strict=True))
+        rows = torch.tensor([row for s, end in ends.items() for row in range(end - s.wanted, end)])
+        shares: list[Tensor] = []
+
+        def attend(layer: int, query: Tensor, key: Tensor, value: Tensor, scale: float) -> Tensor:
+            mixed = self._cache.attend(layer, query, key, value, scale)
+            if streams[0].regions:
+                parts = []
+                for s, end in ends.items():
+                    keys = self._cache.gather_keys(layer, s)
+                    parts.append(compute_shares(query[end - s.wanted : end], keys, scale, s.regions))
+                shares.append(torch.cat(parts).to(device))
+            return mixed
+
         # An intervention's hook on the last MLP must find a row of input for each row of output.
         with (
             nullcontext() if self._forward.intervention else _restrict_to(rows, self._forward.last_block.mlp)
@@ -90,11 +103,12 @@ class PagedReader:
                 position_ids=torch.from_numpy(np.concatenate(positions))[None].to(device),
                 logits_to_keep=rows.tolist(),
                 use_cache=False,
-                paged_cache=self._cache,
+                paged_attention=attend,
             )
         for stream in streams:
             stream.done = len(stream.tokens)
-        return Outputs(torch.empty(len(rows), 0) if output is None else output.logits[0], states)
+        logits = torch.empty(len(rows), 0) if output is None else output.logits[0]
+        return Outputs(logits, torch.stack(shares, 1) if shares else states)
 
 
 @contextmanager
@@ -116,7 +130,7 @@ def _restrict_to(rows: Tensor, mlp: Any) -> Iterator[None]:
 def _attend(module: Any, query: Tensor, key: Tensor, value: Tensor, _mask: None, **kwargs: Any) -> Any:
     scale = kwargs.get("scaling") or query.shape[-1] ** -0.5
     tokens_first = (tensor[0].transpose(0, 1) for tensor in (query, key, value))
-    return kwargs["paged_cache"].attend(module.layer_idx, *tokens_first, scale)[None], None
+    return kwargs["paged_attention"](module.layer_idx, *tokens_first, scale)[None], None
 
 
 AttentionInterface.register(ATTENTION, _attend)

@@ -24,11 +24,15 @@ class Stream:
     wanted: int = 1
     room: int = 0  # how many more tokens may yet be added
     done: int = 0
+    regions: Sequence[slice] = ()  # positions on which each head's attention is summed
 
 
 @dataclass(frozen=True)
 class Outputs:
-    """Outputs have a row for each wanted token: logits [row, vocabulary] and states [row, layer, width]."""
+    """Outputs have a row for each wanted token: logits [row, vocabulary] and states [row, layer, width].
+
+    For streams with regions, `states` are the heads' shares of attention instead: [row, layer, region, head].
+    """
 
     logits: Tensor
     states: Tensor
