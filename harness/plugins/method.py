@@ -83,6 +83,7 @@ class Method(Options):
     lowest_tau: ClassVar[float] = 0.0  # no threshold that the harness chooses lies under it
     judges_responses: ClassVar[bool] = False
     needs_confidence: ClassVar[bool] = False  # whether each response must come with its system's own score
+    pretrained: ClassVar[bool] = False  # whether it comes with weights, and so works with no examples
 
     @property
     def needs(self) -> Collection[Capability]:
