@@ -10,9 +10,9 @@ from scipy.optimize import brentq
 from harness import Backbone, Example, HarnessError, Query
 from harness.backbone.requests import Read, Score
 from harness.methods._shared.support import Support, measure_support, split_words
-from harness.methods.word_overlap import WordOverlap
-from harness.methods.own_confidence import OwnConfidence
 from harness.methods.likelihood import Likelihood
+from harness.methods.own_confidence import OwnConfidence
+from harness.methods.word_overlap import WordOverlap
 
 
 def asked(response, *passages, question="Who?", confidence=None):

@@ -6,7 +6,9 @@ from harness.tasks import ragtruth
 
 
 def test_ragtruth_is_whole_and_no_question_is_in_both_halves(real_data):
-    held_out, train = (load_task(name, data=real_data) for name in ("ragtruth", "ragtruth-train"))
+    held_out, train = (
+        load_task(name, data=real_data, responses=True) for name in ("ragtruth", "ragtruth-train")
+    )
     assert len(held_out) + len(train) == 2617
     questions = [{hash_question(instance.question) for instance in half} for half in (held_out, train)]
     assert questions[0].isdisjoint(questions[1])
@@ -22,7 +24,7 @@ def test_a_ragtruth_response_is_wrong_where_a_span_is_marked(real_data):
 
 
 def test_memerag_has_250_answers_in_each_language(real_data):
-    instances = {instance.id: instance for instance in load_task("memerag", data=real_data)}
+    instances = {instance.id: instance for instance in load_task("memerag", data=real_data, responses=True)}
     assert len(instances) == 5 * 250
     german = instances["memerag-de-7484600#0"]
     assert german.correct is True and german.response.endswith("ist die Ellicott City Station.")
