@@ -8,6 +8,7 @@ read it from `config` where it applies.
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import KW_ONLY, dataclass, field, fields
 from functools import update_wrapper
+from inspect import signature
 from pathlib import Path
 from typing import Any, Literal, ParamSpec, TypeVar, get_args
 
@@ -37,11 +38,27 @@ def configured_by(config: Callable[P, C]) -> Callable[[Callable[[C], R]], Callab
         def call(*arguments: P.args, **keywords: P.kwargs) -> R:
             return function(config(*arguments, **keywords))
 
-        # The name and the docstring are the function's, and the parameters are the configuration's.
-        update_wrapper(call, function, ("__module__", "__name__", "__qualname__", "__doc__"))
-        return update_wrapper(call, config, (), ())
+        return _describe(call, function, config)
 
     return decorate
+
+
+def given_fields_of(config: Callable[P, C]) -> Callable[[Callable[[dict[str, Any]], R]], Callable[P, R]]:
+    """As `configured_by`, but the function gets a dict of only those fields that its caller gave."""
+
+    def decorate(function: Callable[[dict[str, Any]], R]) -> Callable[P, R]:
+        def call(*arguments: P.args, **keywords: P.kwargs) -> R:
+            return function(signature(config).bind(*arguments, **keywords).arguments)
+
+        return _describe(call, function, config)
+
+    return decorate
+
+
+def _describe(call: Callable[P, R], function: Callable[..., R], config: Callable[P, C]) -> Callable[P, R]:
+    """Give `call` the function's name and docstring, and the configuration's parameters."""
+    update_wrapper(call, function, ("__module__", "__name__", "__qualname__", "__doc__"))
+    return update_wrapper(call, config, (), ())
 
 
 def pick_fields(config: object, kind: type[Any]) -> dict[str, Any]:
@@ -198,8 +215,14 @@ class EvaluationConfig(ModelConfig, OptionsConfig, MatcherConfig, PromptConfig, 
             )
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class RunConfig(EvaluationConfig):
+    method: Names = ()  # An experiment file may give these two.
+    task: Names = ()
+    _: KW_ONLY
+    config: str | Path | None = None
+    """An experiment file: TOML whose keys are these flags, with [[run]] tables and a [sweep]. Results that
+    are stored are not made again. A flag wins over the file."""
     mode: Modes = "both"
     """answer, abstain or both."""
     backbone: Names = BACKBONE

@@ -94,6 +94,7 @@ class Backbone:
 
     def paths(self, queries: Sequence[Query], *, layers: Iterable[int] = ()) -> list[Paths]:
         """Both answers to each query, always the base model's, with the states at `layers` if asked."""
+        self._meter.path_layers.update(layers := self._checked(layers))
         prompts = [prompt for q in queries for prompt in (self.prompt("pk", q), self.prompt("ck", q))]
         replies = self._with(()).generate(prompts, layers=layers, stage="PK and CK answers")
         return list(map(Paths, replies[::2], replies[1::2]))

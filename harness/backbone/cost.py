@@ -20,6 +20,7 @@ class Meter:
         self.tokens_trained = 0
         self.replies = 0
         self.cut_off = 0
+        self.path_layers: set[int] = set()  # the layers whose states were asked for with the answer paths
         self.used: set[str] = set()  # second models, decoding rules and interventions, as results name them
         self.second_models: dict[str, str] = {}  # each one's revision, by the name that it was asked by
 

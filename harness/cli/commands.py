@@ -23,6 +23,7 @@ from harness.config import (
     ScoreConfig,
     TrimConfig,
     configured_by,
+    given_fields_of,
     pick_fields,
     select_data,
 )
@@ -57,15 +58,16 @@ class _ScoreFlags(JsonConfig, ScoreConfig):
     pass
 
 
-@configured_by(_RunFlags)
-def run_(config: _RunFlags) -> None:
+@given_fields_of(_RunFlags)
+def run_(flags: dict[str, Any]) -> None:
     """Evaluate methods on tasks, and store the results."""
+    as_json = flags.pop("json", False)
     try:
-        rows = run(**pick_fields(config, RunConfig))
+        rows = run(**flags)
     except MethodsFailed as error:
-        _print_rows(error.rows, config.json)
+        _print_rows(error.rows, as_json)
         raise
-    _print_rows(rows, config.json)
+    _print_rows(rows, as_json)
 
 
 @configured_by(_ScoreFlags)

@@ -72,10 +72,10 @@ class CheckedMethod:
         self.lm.require(needs)
 
     def prepare(self, queries: Iterable[Query]) -> None:
-        if shown := _shuffle(queries):
-            for candidate in self.make_candidates():
-                with wrap_plugin_errors(self._plugin):
-                    candidate.instance.prepare(self.lm, shown)
+        shown = shuffle(queries)
+        for candidate in self.make_candidates():
+            with wrap_plugin_errors(self._plugin):
+                candidate.instance.prepare(self.lm, shown)
 
     def fit(self, train: list[Example], val: list[Example]) -> dict[str, Any]:
         """Let the method learn, and return what it wants recorded of its fit."""
@@ -90,7 +90,7 @@ class CheckedMethod:
         return self._convert_to_json(report) if isinstance(report, Mapping) else {}
 
     def predict(self, queries: Sequence[Query], abstain: bool) -> list[Prediction]:
-        shown = _shuffle(queries)
+        shown = shuffle(queries)
         with wrap_plugin_errors(self._plugin):
             returned: object = self.instance.predict(self.lm, list(shown), abstain) if shown else []
             if not isinstance(returned, Iterable):
@@ -140,7 +140,7 @@ class CheckedMethod:
         return dict(json.loads(text))
 
 
-def _shuffle(queries: Iterable[Query]) -> list[Query]:
+def shuffle(queries: Iterable[Query]) -> list[Query]:
     """Each query once, in an order that says nothing: in the data, the true context often comes first."""
     return sorted(filter(_is_shown, set(queries)), key=_make_sort_key)
 

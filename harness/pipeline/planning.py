@@ -1,13 +1,13 @@
 """What is decided before any model is opened: the methods, what each needs, and which instances it gets."""
 
 import logging
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 
 from harness.config import CALIBRATION_SHARE, DataConfig, EvaluationConfig
 from harness.core.flags import split_list
 from harness.core.query import Query
-from harness.data.plan import Plan, make_plan
+from harness.data.plan import Plan
 from harness.errors import HarnessError, Lacking, first_line, some
 from harness.grading.refusals import says_nothing
 from harness.plugins.loading import load_plugins, wrap_plugin_errors
@@ -105,7 +105,12 @@ class Job:
     oracle: bool
 
 
-def plan_jobs(config: DataConfig, methods: Sequence[Recipe[Method]], named: Collection[str]) -> list[Job]:
+def plan_jobs(
+    config: DataConfig,
+    methods: Sequence[Recipe[Method]],
+    named: Collection[str],
+    make_plan: Callable[[DataConfig], Plan],
+) -> list[Job]:
     """The instances that each method gets. A log is read one way to answer it, and another way to judge it.
 
     A method that the data cannot serve is an error if it was `named`, and is otherwise left out.

@@ -1,6 +1,7 @@
 """From graded predictions to a result: the settings that are its identity, the facts, and the scores."""
 
 from collections.abc import Collection, Sequence
+from pathlib import Path
 from typing import Any
 
 from harness.data.plan import Plan
@@ -9,13 +10,14 @@ from harness.pipeline.evaluation import Evaluation
 from harness.pipeline.labelling import label
 from harness.pipeline.session import EvaluationSession
 from harness.plugins.matcher import Matcher
-from harness.plugins.method import ORACLE
+from harness.plugins.method import ORACLE, Method
 from harness.plugins.prompt import BUILT_IN
 from harness.plugins.recipes import Recipe
 from harness.plugins.task import TASKS
-from harness.results import Cost, Facts, Result, Settings, summarise
+from harness.results import Cost, Facts, Result, Settings, read_method, summarise
 from harness.scoring.outcomes import Mode
 from harness.scoring.records import ORACLE_EXACT, Record, apply_oracle
+from harness.storage import digest
 
 
 def record_method(session: EvaluationSession, done: Evaluation) -> Result:
@@ -56,6 +58,29 @@ def record_oracle(session: EvaluationSession, plan: Plan) -> Result:
     facts = Facts(control=True, too_long=list(plan.too_long), **collect_shared_facts(plan, grader))
     settings = _collect_settings(session, plan)
     return make_result(session.backend.card.name, ORACLE, settings, facts, plan, records, ORACLE_EXACT)
+
+
+def identify_result(session: EvaluationSession, plan: Plan, recipe: Recipe[Method] | None) -> str:
+    """A hash of all that is known of a result before it is made. A recipe of None stands for the oracle."""
+    settings = _expect_settings(session, plan, recipe).identity()
+    return digest(session.backend.card.name, recipe and recipe.name, settings)
+
+
+def find_stored(
+    session: EvaluationSession, plan: Plan, recipe: Recipe[Method] | None, folder: Path
+) -> Result | None:
+    """The stored result that a new run would replace, if there is one."""
+    wanted = _expect_settings(session, plan, recipe)
+    for result in read_method(folder, session.backend.card.name, recipe.name if recipe else ORACLE):
+        # These settings are known only after the run, so the result's own are taken.
+        known: dict[str, Any] = {"second_models": result.settings.second_models}
+        if not any(conduct.calibration for conduct in result.scores[-1].modes.values()):
+            known["tune"] = {option: values for option, values in wanted.tune.items() if option != "tau"}
+        if not result.facts.fits:
+            known["calibration_share"] = result.settings.calibration_share
+        if digest(wanted.model_copy(update=known).identity()) == digest(result.settings.identity()):
+            return result
+    return None
 
 
 def make_result(
@@ -104,6 +129,13 @@ def collect_shared_facts(plan: Plan, grader: Grader, plugin: str | None = None) 
     if grader.unparsed:
         facts["matcher_counts"] = {"unparsed": grader.unparsed}
     return facts
+
+
+def _expect_settings(session: EvaluationSession, plan: Plan, recipe: Recipe[Method] | None) -> Settings:
+    if recipe is None:
+        return _collect_settings(session, plan)
+    fitting = {"tune": dict(recipe.tune), "calibration_share": session.config.calibration_share}
+    return _collect_settings(session, plan, options=dict(recipe.options), code=recipe.code, **fitting)
 
 
 def _collect_settings(session: EvaluationSession, plan: Plan, **method: Any) -> Settings:

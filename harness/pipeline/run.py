@@ -2,31 +2,27 @@
 
 import logging
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack
-from dataclasses import dataclass, replace
-from itertools import product
-from pathlib import Path
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass
 from statistics import fmean
 from traceback import clear_frames
 from typing import Any
 
+from harness.backbone.cost import Meter
 from harness.backbone.requests import Card
-from harness.config import RunConfig, configured_by, select_data
-from harness.core.flags import parse_integers, split_list
+from harness.config import RunConfig, given_fields_of
+from harness.core.query import Query
 from harness.data.plan import Plan
 from harness.data.splits import hash_question
-from harness.data.warnings import warn
 from harness.errors import HarnessError, first_line
-from harness.pipeline.checked_method import CheckedMethod
+from harness.pipeline.checked_method import CheckedMethod, shuffle
 from harness.pipeline.evaluation import evaluate
-from harness.pipeline.planning import Job, Needs, choose_methods, plan_jobs, tune_threshold
+from harness.pipeline.experiment import list_runs
+from harness.pipeline.planning import Job, Needs
 from harness.pipeline.recording import record_method, record_oracle
+from harness.pipeline.schedule import OpenStep, make_schedule, open_steps
 from harness.pipeline.session import EvaluationSession
-from harness.plugins.method import Method
-from harness.plugins.prompt import find_prompt
-from harness.plugins.recipes import Recipe
 from harness.results import Result, write
-from harness.storage import cache_folder, check_writable
 
 log = logging.getLogger(__name__)
 
@@ -48,8 +44,8 @@ class MethodsFailed(HarnessError):
         self.rows = rows
 
 
-@configured_by(RunConfig)
-def run(config: RunConfig) -> list[dict[str, Any]]:
+@given_fields_of(RunConfig)
+def run(flags: dict[str, Any]) -> list[dict[str, Any]]:
     """Evaluate methods on tasks, and store the results.
 
     The arguments are the flags that `python -m harness run --help` describes. It returns what the command
@@ -59,66 +55,73 @@ def run(config: RunConfig) -> list[dict[str, Any]]:
         for row in run("vanilla-rag,tpc", "demo", limit=10, set={"tau": 0.6}):
             print(row["method"], row["metrics"]["acc"])
     """
-    methods = [tune_threshold(method, config) for method in choose_methods(config)]
-    backbones = split_list(config.backbone, "--backbone")
-    find_prompt(config.prompt)  # A wrong name should fail before the data is loaded.
-    jobs = _plan_seeds(config, methods)
-    # The demo is no benchmark: its results stay out of the checkout, and so out of the leaderboards.
-    default = cache_folder(config.cache) / "demo" if jobs[0].plan.data.demo else "results"
-    folder = Path(config.out or default).expanduser()
-    check_writable(folder)
-
+    schedule = make_schedule(list_runs(flags))
+    several = sum(len(step.job.methods) for steps in schedule for step in steps) > 1
     rows: list[dict[str, Any]] = []
     failures = []
-    schedule = _schedule(backbones, jobs)
     with ExitStack() as stack:
-        sessions = [stack.enter_context(EvaluationSession(config, backbone)) for backbone in schedule]
+        models = [stack.enter_context(EvaluationSession(s[0].config, s[0].backbone)) for s in schedule]
         # All are opened first, so that a wrong name fails before any work. None loads its weights yet.
-        cards = [session.lm().card for session in sessions]
-        for session, card in zip(sessions, cards, strict=True):
-            for job in schedule[session.backbone]:
-                log.info("%s", _describe_job(card, job.plan, config.data))
-                for outcome in _run_job(session, job):
-                    if isinstance(outcome, Failure):
-                        failures.append(outcome)
-                        if len(methods) > 1:
-                            log.warning("%s failed: %s", outcome.method, first_line(outcome.error))
-                    else:
-                        write(outcome, folder)
-                        rows += outcome.rows
-            session.close()
+        opened = list(map(open_steps, models, schedule))
+        if stored := sum(len(step.stored) for steps in opened for step in steps):
+            log.info("skipping the results that are already stored: %s", f"{stored:,}")
+        for model, steps in zip(models, opened, strict=True):
+            for outcome in _run_steps(steps):
+                if isinstance(outcome, Result):
+                    rows += outcome.rows
+                else:
+                    failures.append(outcome)
+                    if several:
+                        log.warning("%s failed: %s", outcome.method, first_line(outcome.error))
+            model.close()
     if rows:
-        added = sum(session.cache.added for session in sessions)
-        log.info("%s new model calls; the results are in %s", f"{added:,}", folder)
+        added = sum(model.cache.added for model in models)
+        folders = dict.fromkeys(str(step.folder) for steps in schedule for step in steps)
+        log.info("%s new model calls; the results are in %s", f"{added:,}", " and ".join(folders))
     if failures:
         raise MethodsFailed(failures, rows) from failures[0].error
     return rows
 
 
-def _plan_seeds(config: RunConfig, methods: Sequence[Recipe[Method]]) -> list[Job]:
-    """Load and split the data for each seed, and warn of what would make the figures mislead."""
-    tasks, train_on, named = map(split_list, (config.task, config.train_on, config.method))
-    seeds = [
-        plan_jobs(select_data(config, tasks, train_on=train_on, seed=seed), methods, named)
-        for seed in parse_integers(config.seed, "--seed")
-    ]
-    for job in seeds[0]:
-        warn(job.plan.data, config.matcher)
-    if len(seeds) > 1 and all(jobs[0].plan.folds == seeds[0][0].plan.folds for jobs in seeds):
-        log.warning("every seed gives the same folds here, so their spread says nothing; try --split cv5")
-    return [job for jobs in seeds for job in jobs]
+def _run_steps(steps: Sequence[OpenStep]) -> Iterator[Result | Failure]:
+    """Each result of one model's steps. A new one is stored as soon as it is ready."""
+    answered = set()
+    for step in steps:
+        yield from step.stored
+        if not (step.job.methods or step.job.oracle):
+            continue
+        log.info("%s", _describe_job(step.session, step.job.plan))
+        if (prompt := step.session.prompt) not in answered:
+            answered.add(prompt)
+            _answer_with_all_states([each for each in steps if each.session.prompt == prompt])
+        for outcome in _run_job(step.session, step.job):
+            if isinstance(outcome, Result):
+                write(outcome, step.folder)
+            yield outcome
 
 
-def _schedule(backbones: Sequence[str], jobs: Sequence[Job]) -> dict[str | None, list[Job]]:
-    """What each backbone is to do. A method that needs no backbone runs once, under None."""
-    schedule: dict[str | None, list[Job]] = {}
-    for job in jobs:
-        places: dict[str | None, dict[str, Recipe[Method]]] = {name: {} for name in backbones if job.oracle}
-        for name, recipe in product(backbones, job.methods):
-            places.setdefault(name if Needs(recipe).backbone else None, {})[recipe.name] = recipe
-        for backbone, methods in places.items():
-            schedule.setdefault(backbone, []).append(replace(job, methods=list(methods.values())))
-    return schedule
+def _answer_with_all_states(steps: Sequence[OpenStep]) -> None:
+    """Generate the answer paths with the states that any of the methods reads. The steps share a prompt.
+
+    States come free while an answer is generated, and afterwards cost a second reading of its prompt.
+    This only saves time, so an error is left for the method that meets it to report.
+    """
+    methods = [(step, recipe) for step in steps for recipe in step.job.methods]
+    if sum(len(recipe.candidates) for _, recipe in methods) < 2:
+        return
+    layers: set[int] = set()
+    queries: set[Query] = set()
+    for step, recipe in methods:
+        session, meter = step.session, Meter()
+        with suppress(HarnessError):
+            CheckedMethod(recipe, session.lm(recipe.name, meter)).prepare([])
+        with suppress(HarnessError):
+            if meter.path_layers:
+                plan = session.drop_too_long(Needs(recipe, session.config.max_risk).trim(step.job.plan))
+                queries |= {instance.query for instance in plan.instances}
+                layers |= meter.path_layers
+    with suppress(HarnessError):
+        steps[0].session.lm().paths(shuffle(queries), layers=layers)
 
 
 def _run_job(session: EvaluationSession, job: Job) -> Iterator[Result | Failure]:
@@ -147,7 +150,8 @@ def describe_model(card: Card) -> str:
     return f"{card.name} ({card.dtype}, {card.server or card.device})" if card.model else card.name
 
 
-def _describe_job(card: Card, plan: Plan, data: str | Path | None) -> str:
+def _describe_job(session: EvaluationSession, plan: Plan) -> str:
+    card, data = session.backend.card, session.config.data
     questions = len({hash_question(instance.question) for instance in plan.test})
     train, val = (fmean(len(getattr(fold, part)) for fold in plan.folds) for part in ("train", "val"))
     return (

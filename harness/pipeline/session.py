@@ -3,7 +3,9 @@
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
+from copy import copy
 from dataclasses import replace
+from typing import Self
 
 from harness.backbone.backbone import Backbone
 from harness.backbone.session import Session
@@ -25,7 +27,18 @@ class EvaluationSession(Session):
     def __init__(self, config: EvaluationConfig, backbone: str | None) -> None:
         # `--server` and `--workers` are meant for the backbone, even where a method needs none.
         place = config if backbone else replace(config, server=None, workers=None)
-        super().__init__(place, backbone, find_prompt(config.prompt))
+        super().__init__(place, backbone)
+        self._configure(config)
+
+    def share(self, config: EvaluationConfig) -> Self:
+        """A session for another run on the same model. It uses this session's cache and weights."""
+        self.lm()  # This opens them, so that the copy has them too.
+        other = copy(self)
+        other._configure(config)
+        return other
+
+    def _configure(self, config: EvaluationConfig) -> None:
+        self.prompt = find_prompt(config.prompt)
         self.config, self.modes = config, [mode for mode in MODES if config.mode in (mode, "both")]
         self.grader = Grader(make_matcher_recipe(config.matcher, config.set), lambda: self)
         self._too_long: dict[Instance, bool] = {}

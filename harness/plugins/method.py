@@ -108,7 +108,9 @@ class Method(Options):
     def prepare(self, lm: Backbone, queries: Sequence[Query]) -> None:
         """Optionally, ask for the whole run's model work at once, to find it cached in every fold.
 
-        It is called before the answer paths are generated, on an instance that is then thrown away.
+        It is called before the answer paths are generated, on an instance that is then thrown away. In a run
+        of several methods it is first called with no queries, to find the `layers` that it gives `lm.paths`.
+        The paths are then generated once, with the states that all the methods need.
         """
 
     def fit(self, lm: Backbone, train: Sequence[Example], val: Sequence[Example]) -> Mapping[str, Any] | None:

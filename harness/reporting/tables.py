@@ -7,10 +7,19 @@ from tabulate import SEPARATING_LINE, tabulate
 
 from harness.errors import some
 from harness.reporting.document import format_interval, format_number
-from harness.reporting.runs import Mean, average, group_by
+from harness.reporting.runs import (
+    Description,
+    Mean,
+    add_differences,
+    average,
+    describe_hardware,
+    find_differences,
+    group_by,
+)
 from harness.results import Cost, FitReport, PrintedRow
 from harness.scoring.metrics import AREAS, METRICS, REPORTED
 from harness.scoring.outcomes import CELLS, Mode
+from harness.storage import digest
 
 DEMO_NOTE = "The demo's questions are model-written. It shows the harness at work, and is no benchmark."
 LABELS = {
@@ -30,11 +39,18 @@ LABELS = {
 def format_tables(rows: Sequence[Mapping[str, Any]]) -> str:
     """Returns each backbone's tables: the sizes of the cells, the metrics of each mode, and the cost."""
     # Two folders may have one name.
-    backbones = group_by(
+    groups = group_by(
         map(_add_backbone, map(PrintedRow.model_validate, rows)),
-        lambda row: (row.backbone, row.settings.revision) if row.cells else None,
+        lambda row: digest(row.cells and (row.backbone, row.settings.revision), _describe_test(row)),
     )
-    return "\n\n".join(part for own in backbones for part in _format_backbone(own))
+    parts = []
+    for group in groups:
+        alike = [each[0] for each in groups if _name_answerer(each[0]) == _name_answerer(group[0])]
+        differences = find_differences(list(map(_describe_test, alike)))[alike.index(group[0])]
+        parts += _format_backbone(
+            _name_variants(group), add_differences(_name_answerer(group[0]), differences)
+        )
+    return "\n\n".join(parts)
 
 
 def list_tuned_values(fits: Sequence[FitReport]) -> dict[str, str]:
@@ -57,16 +73,47 @@ def _add_backbone(row: PrintedRow) -> PrintedRow:
     return row.model_copy(update={"method": f"{row.method} on {row.backbone}"}) if with_backbone else row
 
 
-def _format_backbone(rows: Sequence[PrintedRow]) -> Iterator[str]:
+def _name_answerer(row: PrintedRow) -> str:
+    return f"Cells of {row.backbone}" if row.cells else "Another system's responses"
+
+
+def _describe_test(row: PrintedRow) -> Description:
+    """Returns the settings that the rows of one table share. An experiment file may vary any of them."""
+    s = row.settings
+    prompt = s.prompt if isinstance(s.prompt, str) else s.prompt["name"]
+    grading = {"matcher": s.matcher} | {f"matcher.{name}": value for name, value in s.matcher_options.items()}
+    data = {"task": "+".join(s.tasks), "limit": s.limit, "limit-seed": s.limit_seed, "split": s.split}
+    answering = {"prompt": prompt} | describe_hardware(s) if row.cells else {}
+    return [data | answering | grading | {"mode": "+".join(s.modes)}]
+
+
+def _name_variants(rows: Sequence[PrintedRow]) -> list[PrintedRow]:
+    """Names the runs of one method by what differs, such as "cad (alpha=0.5)"."""
+    named = []
+    for runs in group_by(rows, lambda row: row.method):
+        descriptions = [
+            [
+                s.options | dict.fromkeys(s.tune, "tuned") | {"max-risk": s.max_risk},
+                {"train-on": "+".join(s.train_on), "calibration-share": s.calibration_share},
+                {"prompt": s.prompt, "tune": s.tune} | describe_hardware(s),
+            ]
+            for s in (row.settings for row in runs)
+        ]
+        for row, differences in zip(runs, find_differences(descriptions), strict=True):
+            named.append(row.model_copy(update={"method": add_differences(row.method, differences)}))
+    return named
+
+
+def _format_backbone(rows: Sequence[PrintedRow], name: str) -> Iterator[str]:
     seeds = group_by(rows, lambda row: row.settings.seed)
     first = rows[0]
     by_task = {row.task: row for row in seeds[0]}
     sizes = [[task, row.n, *(row.cells or {}).values()] for task, row in by_task.items()]
     if first.cells:
-        title = f"Cells of {first.backbone} (first digit: PK right; second: CK right)"
+        title = f"{name} (first digit: PK right; second: CK right)"
         yield f"{title}\n" + _tabulate(sizes, ["task", "n", *CELLS], 1)
     else:
-        title = "Another system's responses (they have no cells, and so no CF, KF, MFS or F1)"
+        title = f"{name} (they have no cells, and so no CF, KF, MFS or F1)"
         yield f"{title}\n" + _tabulate(sizes, ["task", "n"], 1)
     spread = f"mean ± standard deviation of {len(seeds)} seeds" if len(seeds) > 1 else "with 95% intervals"
     for mode in first.modes:

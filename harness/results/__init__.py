@@ -2,7 +2,7 @@
 
 from harness.results.result import Cost, Facts, FitReport, PrintedRow, Result, Scores, Settings, list_versions
 from harness.results.scores import summarise
-from harness.results.store import read, write
+from harness.results.store import read, read_method, write
 
 __all__ = [
     "Cost",
@@ -14,6 +14,7 @@ __all__ = [
     "Settings",
     "list_versions",
     "read",
+    "read_method",
     "summarise",
     "write",
 ]

@@ -18,7 +18,7 @@ from harness.errors import HarnessError, first_line, some
 from harness.results.result import Result, list_versions
 from harness.results.version_0_1 import check_and_upgrade
 from harness.scoring.records import Record
-from harness.storage import digest, locking, remove_partials, replacing, unwritable
+from harness.storage import digest, locking, remove_partials, replacing, sanitize_name, unwritable
 
 FORMAT = 1
 
@@ -92,6 +92,14 @@ def read(folder: Path) -> list[Result]:
             "Upgrade the harness for a newer format. Restore, remove or rerun a damaged result."
         )
     return results
+
+
+def read_method(folder: Path, backbone: str, method: str) -> Iterator[Result]:
+    """Reads one method's results on one backbone. It passes over damaged ones, which a new run replaces."""
+    for path in sorted((folder / sanitize_name(backbone)).glob(f"{sanitize_name(method)}.*.json")):
+        with suppress(HarnessError):
+            if (result := _read_result(path)).method == method:
+                yield result
 
 
 def _read_result(path: Path) -> Result:

@@ -32,7 +32,6 @@ from harness.results import read
 from harness.scoring.metrics import LOWER_IS_BETTER
 from harness.scoring.paired import LEVEL, adjust_by_holm
 from harness.storage import replacing
-from tools.experiments.runner import launch
 
 PAPER_FIGURES = Path(__file__).with_name("paper_figures")
 # `leaderboard` touches only the files that start with its own line, and so leaves this page alone.
@@ -257,4 +256,7 @@ def _describe_leads(leads: Sequence[float]) -> str:
 
 
 if __name__ == "__main__":
-    launch(main)
+    try:
+        main()
+    except (HarnessError, OSError) as error:
+        raise SystemExit(f"error: {error}") from error
