@@ -10,6 +10,7 @@ from harness.backbone.checkpoint import find
 from harness.backbone.cost import Meter
 from harness.backbone.dispatch import Dispatcher
 from harness.backbone.requests import Card, Classify, Prompt
+from harness.errors import HarnessError, Outage
 
 log = logging.getLogger(__name__)
 
@@ -34,7 +35,10 @@ class Classifiers:
 
         if model not in self._opened:
             dtype = None if beside.dtype in ("", "unknown") else beside.dtype
-            self._opened[model] = ClassifierBackend(find(model), beside.device or None, dtype)
+            try:
+                self._opened[model] = ClassifierBackend(find(model), beside.device or None, dtype)
+            except HarnessError as error:  # No pair is at fault.
+                raise Outage(str(error)) from error
         backend = self._opened[model]
         meter.used.add(backend.card.pinned_name)
         meter.second_models[model] = backend.card.revision

@@ -8,7 +8,7 @@ from llama_index.core.base.response.schema import RESPONSE_TYPE, AsyncStreamingR
 from llama_index.core.callbacks import CBEventType, EventPayload
 from llama_index.core.llms import MockLLM
 from llama_index.core.response_synthesizers import BaseSynthesizer
-from llama_index.core.schema import NodeWithScore, QueryType, TextNode
+from llama_index.core.schema import MetadataMode, NodeWithScore, QueryType, TextNode
 
 from harness.deployment.fitted import ABSTENTION, Answer, Fitted
 from harness.errors import HarnessError
@@ -41,7 +41,7 @@ class Synthesizer(BaseSynthesizer):
         with self._start_event(query) as event:
             if self._writer:
                 asking["response"] = _read_text(self._writer.synthesize(query, nodes))
-            answer = self._fitted.ask(str(query), _read_passages(nodes), **asking)
+            answer = self._fitted.ask(str(query), self._read_passages(nodes), **asking)
             response = self._make_response(answer, [*nodes, *(additional_source_nodes or ())])
             event.on_end(payload={EventPayload.RESPONSE: response})
         return response
@@ -60,7 +60,7 @@ class Synthesizer(BaseSynthesizer):
                     await written.get_response() if isinstance(written, AsyncStreamingResponse) else written
                 )
                 asking["response"] = _read_text(whole)
-            answer = await self._fitted.aask(str(query), _read_passages(nodes), **asking)
+            answer = await self._fitted.aask(str(query), self._read_passages(nodes), **asking)
             response = self._make_response(answer, [*nodes, *(additional_source_nodes or ())])
             event.on_end(payload={EventPayload.RESPONSE: response})
         return response
@@ -70,6 +70,11 @@ class Synthesizer(BaseSynthesizer):
 
     async def aget_response(self, query_str: str, text_chunks: Sequence[str], **asking: Any) -> str:
         return str(await self.asynthesize(query_str, _make_nodes(text_chunks), **asking))
+
+    def _read_passages(self, nodes: Sequence[NodeWithScore]) -> list[str]:
+        """A gate reads what LlamaIndex shows a writer, which includes the nodes' metadata."""
+        mode = MetadataMode.LLM if self._fitted.judges_responses else MetadataMode.NONE
+        return [node.get_content(mode) for node in nodes]
 
     def _start_event(self, query: QueryType) -> Any:
         return self.callback_manager.event(CBEventType.SYNTHESIZE, {EventPayload.QUERY_STR: str(query)})
@@ -89,10 +94,6 @@ def _read_text(written: RESPONSE_TYPE) -> str:
     """LlamaIndex writes "Empty Response" where it has no node or no text, and `str` makes None of none."""
     text = (written.response or "") if isinstance(written, Response) else str(written)
     return "" if text == "Empty Response" else text
-
-
-def _read_passages(nodes: Sequence[NodeWithScore]) -> list[str]:
-    return [node.get_content() for node in nodes]
 
 
 def _make_nodes(texts: Sequence[str]) -> list[NodeWithScore]:

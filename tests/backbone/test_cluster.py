@@ -30,6 +30,7 @@ from harness.backbone.interventions import LowRank, combine
 from harness.backbone.local.backend import LocalBackend
 from harness.backbone.local.hardware import choose_dtype
 from harness.backbone.requests import Generate, Read
+from harness.errors import Outage, TooLong
 from harness.plugins.loading import load_plugins
 
 PLUGIN = """
@@ -226,9 +227,8 @@ def test_workers_outlast_a_users_error_an_abandoned_run_with_an_adapter_and_a_lo
     with closing(RayBackend(find(str(tiny_model)), None, "float32", 2)) as backend:
         assert_states(backend.run(READS, adapter), READS, tiny_model, adapter)
 
-        with pytest.raises(HarnessError, match=r"^a prompt of .* does not fit the window") as caught:
+        with pytest.raises(TooLong, match=r"^a prompt of .* does not fit the window"):
             list(backend.run([Generate(Prompt("word " * 9000), Decoding())], None))
-        assert type(caught.value) is HarnessError
 
         abandoned = backend.run(READS, adapter)
         batches = [next(abandoned)]
@@ -272,7 +272,7 @@ def test_repeated_deaths_end_in_an_error(tiny_model, monkeypatch):
     monkeypatch.setattr(Worker, "__init__", start_and_kill)
     with (
         closing(RayBackend(find(str(tiny_model)), "cpu", "float32", 1)) as backend,
-        pytest.raises(HarnessError, match="3 workers in a row died"),
+        pytest.raises(Outage, match="3 workers in a row died"),
     ):
         list(backend.run(READS, None))
     assert len(victims) >= 3
@@ -284,7 +284,7 @@ def test_a_node_with_other_code_is_refused(tiny_model, monkeypatch):
     )
     with (
         closing(RayBackend(find(str(tiny_model)), "cpu", "float32", 1)) as backend,
-        pytest.raises(HarnessError, match=r"127\.0\.0\.1 has saber-harness \w+, and this one 0"),
+        pytest.raises(Outage, match=r"127\.0\.0\.1 has saber-harness \w+, and this one 0"),
     ):
         list(backend.run(READS, None))
 

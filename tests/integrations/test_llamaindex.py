@@ -52,6 +52,17 @@ def test_a_judge_guards_the_answer_of_another_synthesizer(batches, streaming):
                 assert (str(response).strip() == "text") == (confidence == 0.9)
 
 
+def test_a_judge_reads_the_metadata_that_the_writer_was_shown_and_no_other(batches):
+    metadata = {"author": "Austen", "owner": "Shelley"}
+    node = TextNode(text="Emma is a novel.", metadata=metadata, excluded_llm_metadata_keys=["owner"])
+    with load("quoted") as gate:
+        shown = [
+            str(Synthesizer(gate).synthesize(QUESTION, [NodeWithScore(node=node)], response=name))
+            for name in metadata.values()
+        ]
+    assert shown == ["Austen", "I cannot answer that reliably."]
+
+
 def test_a_response_may_be_given_by_hand_and_a_writer_needs_a_judge(batches):
     with load("quoted") as gate, load("router") as router:
         nodes = [NodeWithScore(node=TextNode(text="It is gold3"))]

@@ -59,8 +59,8 @@ class Worker:
                 self.check()
             return ray.get(call)
         except RayTaskError as error:
-            if isinstance(error.cause, HarnessError):
-                raise HarnessError(str(error.cause)) from None
+            if isinstance(error.cause, HarnessError):  # No request is at fault if the model does not open.
+                raise (type(error.cause) if self.opened else Outage)(str(error.cause)) from None
             raise
         except RayError as error:
             raise WorkerLost(_describe_cause(error)) from error
@@ -170,7 +170,7 @@ class WorkerPool:
                 self._workers.pop().stop()
         work.deaths += 1
         if work.deaths == _DEATHS:
-            raise HarnessError(
+            raise Outage(
                 f"{_DEATHS} workers in a row died on the same requests: {error}.\n"
                 "If memory ran out, choose fewer --workers or a smaller --backbone. "
                 "Every node needs saber-harness installed."

@@ -37,14 +37,14 @@ class Limits:
     total: float
 
 
-def read_address(url: str) -> Address:
+def read_address(url: str, flag: str = "--server") -> Address:
     try:
         parts = urlsplit(url.strip())
         valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
     except ValueError:
         valid = False
     if not valid:  # it is not quoted, as there is no telling which part of it is secret
-        raise HarnessError("--server is not an http or https URL.\nWrite it as http://localhost:8000/v1.")
+        raise HarnessError(f"{flag} is not an http or https URL.\nWrite it as http://localhost:8000/v1.")
     key = os.environ.get("OPENAI_API_KEY", "").strip()
     if not (key.isascii() and key.isprintable()):
         raise HarnessError("OPENAI_API_KEY holds characters that no key has.\nSet it to the key alone.")
