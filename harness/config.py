@@ -322,18 +322,32 @@ class AskConfig(FittedConfig, JsonConfig, FileConfig):
 
 @dataclass(frozen=True, kw_only=True)
 class ServeConfig(FittedConfig):
+    upstream: str | None = None
+    """The URL of an OpenAI-compatible server. Chat requests go there, and the gate judges its replies. Its
+    key is $OPENAI_API_KEY."""
+    refusal: str | None = None
+    """What a chat reply says in place of a withheld answer. Default: I cannot answer that reliably."""
+    shadow: bool = False
+    """Judge and record every response, and withhold none."""
+    record: str | Path | None = None
+    """A file to append each decision to, with the caller's text, for label and fit."""
+    allow_tau: bool = False
+    """Let a caller send its own tau to a gate that promises a risk."""
     host: str = "127.0.0.1"
     """The address to listen on. Any but loopback needs $HARNESS_API_KEY, the callers' bearer token."""
     port: int = 8000
     """The port to listen on. 0 takes any that is free."""
-    timeout: float = 30
-    """The seconds after which a request gets a 503, and a call to --server ends."""
+    timeout: float | None = None
+    """The seconds that a request may wait for each of its body, --upstream and the method, with any --server.
+    Default: 30, and 600 for --upstream."""
     max_queue: int = 64
     """The most requests in flight. One more gets a 429."""
     max_body: int = 1_000_000
     """The most bytes in a request. A larger one gets a 413."""
     max_passages: int = 100
     """The most passages in a request. One with more gets a 413."""
+    max_sentences: int = 1000
+    """The most sentences and lines in a response. One with more gets a 413."""
     cache: str | Path | None = None
     """The folder of cached model calls. Default: a temporary one, removed at the end."""
     cache_size: int | str | None = None
@@ -341,9 +355,17 @@ class ServeConfig(FittedConfig):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        for name in ("max_queue", "max_body", "max_passages"):
+        for name in ("max_queue", "max_body", "max_passages", "max_sentences"):
             if not (value := getattr(self, name)) > 0:
                 raise HarnessError(f"--{name.replace('_', '-')} is {value}.\nGive a number above 0.")
+
+    @property
+    def patience(self) -> float:
+        return self.timeout or 30
+
+    @property
+    def upstream_patience(self) -> float:
+        return self.timeout or 600  # as long as OpenAI's client waits
 
 
 # Reading what is stored.

@@ -78,11 +78,15 @@ class Fitted:
         method: Method,
         threshold: Threshold,
         coverage: float | None = None,
+        confidence_quantiles: Sequence[float] = (),
+        confidence_count: int = 0,
     ) -> None:
         self._session, self._recipe, self._method, self._threshold = session, recipe, method, threshold
         self._turn, self._needs, self._batcher = Lock(), Needs(recipe), Batcher(self._work)
         self.name, self.guaranteed, self.coverage = recipe.name, threshold.guaranteed, coverage
-        self.judges_responses = self._needs.responses
+        self.judges_responses, self.uses_backbone = self._needs.responses, self._needs.backbone
+        # The confidences of rows that the fit did not learn from, which the service's alarm compares with.
+        self.confidence_quantiles, self.confidence_count = confidence_quantiles, confidence_count
 
     def ask(
         self,

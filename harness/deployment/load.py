@@ -61,7 +61,8 @@ def load(config: LoadConfig) -> Fitted:
         threshold = _read_threshold(manifest, folder, session.backend)
         CheckedMethod(recipe, lm, method).require()
         unless_refused.pop_all()
-    return Fitted(session, recipe, method, threshold, manifest.report.get("coverage"))
+    keys = manifest.report.keys() & {"coverage", "confidence_quantiles", "confidence_count"}
+    return Fitted(session, recipe, method, threshold, **{key: manifest.report[key] for key in keys})
 
 
 def _read_threshold(manifest: saved.Manifest, folder: str | Path, backend: Backend) -> Threshold:

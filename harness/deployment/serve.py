@@ -1,53 +1,61 @@
 """`serve`: answer over HTTP with a saved method."""
 
-import os
-from contextlib import suppress
+import logging
+from contextlib import ExitStack, closing
 from dataclasses import replace
-from ipaddress import ip_address
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from harness.backbone.cache.database import FILE
 from harness.backbone.cache.eviction import parse_size
 from harness.config import LoadConfig, ServeConfig, configured_by, pick_fields
+from harness.deployment.fitted import Fitted
 from harness.deployment.load import load
 from harness.errors import HarnessError, require_extra
 
 CACHE_SIZE = "256MB"
 
+log = logging.getLogger(__name__)
+
 
 @configured_by(ServeConfig)
 def serve(config: ServeConfig) -> None:
-    """Answer over HTTP with a method that fit saved, until SIGTERM or Ctrl-C."""
-    key = _read_key(config.host)
-    require_extra("serve", "serve", "fastapi", "uvicorn", "prometheus_client")
+    """Answer over HTTP with a gate or another saved method, until SIGTERM or Ctrl-C."""
+    require_extra("serve", "serve", "fastapi", "httpx2", "uvicorn", "prometheus_client")
+    from harness.deployment.service.admission import read_key
     from harness.deployment.service.app import Service
     from harness.deployment.service.listening import listen
 
+    key = read_key(config.host)
     with TemporaryDirectory(prefix="harness-serve-") as own_cache:
         cache = Path(config.cache or own_cache).expanduser()
         config = replace(config, cache=cache, cache_size=config.cache_size or _choose_cache_size(cache))
-        with load(**pick_fields(config, LoadConfig)) as fitted:
-            listen(Service(fitted, config, key), config.host, config.port)
+        service = Service(partial(_load, config), config, key)
+        with closing(service.decider):
+            listen(service, config.host, config.port)
 
 
-def _read_key(host: str) -> str:
-    """The key that callers must send. It may be empty only on loopback."""
-    key = os.environ.get("HARNESS_API_KEY", "").strip()
-    if not (key.isascii() and key.isprintable()):
-        raise HarnessError("HARNESS_API_KEY holds characters that a header cannot.\nSet it to ASCII text.")
-    if not (key or _is_loopback(host)):
-        raise HarnessError(
-            f'--host "{host}" is open to other machines, and there is no key.\n'
-            "Set HARNESS_API_KEY to a secret, which callers send as a bearer token."
-        )
-    return key
-
-
-def _is_loopback(host: str) -> bool:
-    with suppress(ValueError):
-        return ip_address(host).is_loopback
-    return host == "localhost"
+def _load(config: ServeConfig) -> Fitted:
+    """Load the method, and refuse any flag that it would ignore."""
+    with ExitStack() as unless_refused:
+        flags = pick_fields(config, LoadConfig) | {"timeout": config.patience}
+        fitted = unless_refused.enter_context(load(**flags))
+        if config.server and not fitted.uses_backbone:
+            raise HarnessError(
+                f"--server runs a method's backbone, and {fitted.name} has none.\n"
+                "To put the gate in front of that server, give its URL as --upstream."
+            )
+        for flag in ("upstream", "record", "shadow"):
+            if getattr(config, flag) and not fitted.judges_responses:
+                raise HarnessError(
+                    f"--{flag} needs a gate that judges responses, and {fitted.name} writes its own answer.\n"
+                    "Serve a gate such as grounded, or leave the flag out."
+                )
+        if config.record:
+            log.info("decisions go to %s, as those of the gate %s", config.record, fitted.identity)
+        unless_refused.pop_all()
+    return fitted
 
 
 def _choose_cache_size(cache: Path) -> str:

@@ -1,143 +1,182 @@
-"""The routes, and what a request must pass on its way to the method: the key, the queue and the limits."""
+"""The routes, and the way that a request takes through them: admission, any upstream, and the gate."""
 
 import asyncio
-import hmac
 import json
-import logging
 import time
-import uuid
-from collections.abc import Awaitable, Callable
-from dataclasses import asdict
-from typing import Any, TypeVar
+from collections.abc import Awaitable, Callable, Coroutine
+from dataclasses import replace
+from functools import partial
+from typing import Any
 
-from fastapi import Depends, FastAPI, Request, Response
+from fastapi import FastAPI, Request, Response
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from starlette.exceptions import HTTPException
-from starlette.requests import ClientDisconnect
 
 from harness.config import ServeConfig
-from harness.deployment.fitted import Answer, Fitted
-from harness.deployment.service import replies
-from harness.deployment.service.bodies import Ask, Body, Chat
+from harness.core.query import Query
+from harness.deployment.fitted import ABSTENTION, Fitted
+from harness.deployment.service import admission
+from harness.deployment.service.bodies import Ask, Chat, Feedback
+from harness.deployment.service.completions import Completion, Json
+from harness.deployment.service.decider import Decider
+from harness.deployment.service.failures import describe_error, reply_to_error
 from harness.deployment.service.metrics import Metrics
-from harness.errors import HarnessError, Outage, first_line
+from harness.deployment.service.upstream import Upstream
+from harness.errors import TooLong
 
-B = TypeVar("B", bound=Body)
-
-log = logging.getLogger(__name__)
+Route = Callable[[Request], Awaitable[Response]]
 
 
 class Service:
-    """Serves a fitted method as the ASGI `app`, healthy after `warm_up`. An empty `key` admits everyone."""
+    """Serves what `load` returns as the ASGI `app`. An empty `key` admits every program on this machine."""
 
-    def __init__(self, fitted: Fitted, limits: ServeConfig, key: str) -> None:
-        self.name, self._fitted, self._limits, self._key = fitted.name, fitted, limits, key.encode()
-        self._ready, self._in_flight, self._started = False, 0, int(time.time())
-        self._metrics = Metrics(fitted.coverage)
+    def __init__(self, load: Callable[[], Fitted], config: ServeConfig, key: str) -> None:
+        self._config, self._key, self._started = config, key, int(time.time())
+        self._refusal = config.refusal or ABSTENTION
+        self._metrics, self._in_flight, self._parsing = Metrics(), 0, asyncio.Lock()
         self._metrics.in_flight.set_function(lambda: self._in_flight)
+        self.upstream = (
+            None if config.upstream is None else Upstream(config.upstream, config.upstream_patience)
+        )
+        self.decider = Decider(load, config, self._metrics)
         self.app = app = FastAPI(openapi_url=None, exception_handlers={HTTPException: _refuse})
-        app.post("/v1/ask")(self._count_requests(self._ask))
-        app.post("/v1/chat/completions")(self._count_requests(self._chat))
-        app.get("/v1/models", dependencies=[Depends(self._authorise)])(self._list_models)
-        app.get("/metrics", dependencies=[Depends(self._authorise)])(self._show_metrics)
-        app.get("/health")(self._show_health)
+        app.post("/v1/ask")(self._count(self._guard(partial(self._queue, self._ask))))
+        app.post("/v1/chat/completions")(self._count(self._guard(partial(self._queue, self._chat))))
+        app.post("/v1/feedback")(self._guard(self._take_feedback))
+        app.get("/v1/models")(self._guard(self._show_models))
+        app.get("/v1/models/{id:path}")(self._guard(self._show_models))
+        app.get("/metrics")(self._guard(self._show_metrics))
+        app.get("/health")(self._guard(self._show_health, needs_key=False))
 
-    async def warm_up(self) -> None:
-        """Ask a question that no cache holds, which loads just the weights that the method uses."""
-        code = uuid.uuid4().hex[:8]
-        extra: dict[str, Any] = {"response": code, "confidence": 0} if self._fitted.judges_responses else {}
-        try:
-            await self._fitted.aask(f"What follows {code}?", f"After {code} comes {code}.", **extra)
-        except Outage:
-            raise
-        except HarnessError as error:
-            log.warning("the method refused a trial question, and may load later: %s", first_line(error))
-        self._ready = True
+    # What every request passes.
 
-    async def _ask(self, request: Request) -> Response:
-        _, answer = await self._admit_and_answer(request, Ask)
-        return _to_json(asdict(answer))
+    def _guard(self, route: Route, needs_key: bool = True) -> Route:
+        """Check who calls a route, and reply to its errors: the web server would log their messages."""
 
-    async def _chat(self, request: Request) -> Response:
-        body, answer = await self._admit_and_answer(request, Chat)
-        if body.stream:
-            return Response(replies.format_events(answer, self.name), media_type="text/event-stream")
-        return _to_json(replies.format_completion(answer, self.name))
+        async def guard(request: Request) -> Response:
+            try:
+                if not self._key:
+                    admission.check_local(request)
+                elif needs_key:
+                    admission.check_key(request, self._key)
+                return await route(request)
+            except Exception as error:
+                return reply_to_error(error)
 
-    async def _list_models(self) -> Response:
-        model = {"id": self.name, "object": "model", "created": self._started, "owned_by": "saber-harness"}
-        return _to_json({"object": "list", "data": [model]})
+        return guard
 
-    async def _show_metrics(self) -> Response:
-        return Response(generate_latest(self._metrics.registry), media_type=CONTENT_TYPE_LATEST)
-
-    async def _show_health(self) -> Response:
-        return _to_json({"status": "ready"}) if self._ready else _to_json({"status": "loading"}, 503)
-
-    def _count_requests(
-        self, route: Callable[[Request], Awaitable[Response]]
-    ) -> Callable[[Request], Awaitable[Response]]:
-        """Count a route's requests, and reply to its errors: the web server would log their messages."""
-
-        async def count_request(request: Request) -> Response:
+    def _count(self, route: Route) -> Route:
+        async def count(request: Request) -> Response:
             with self._metrics.seconds.time():
-                try:
-                    response = await route(request)
-                except Exception as error:
-                    response = replies.reply_to_error(error)
+                response = await route(request)
             self._metrics.requests.labels(response.status_code).inc()
             return response
 
-        return count_request
+        return count
 
-    async def _authorise(self, request: Request) -> None:
-        scheme, _, token = request.headers.get("authorization", "").partition(" ")
-        right = hmac.compare_digest(token.strip().encode(), self._key)
-        if self._key and not (right and scheme.lower() == "bearer"):
-            message = 'the key is missing or wrong.\nSend the header "Authorization: Bearer KEY".'
-            raise HTTPException(401, message, {"WWW-Authenticate": "Bearer"})
-
-    async def _admit_and_answer(self, request: Request, kind: type[B]) -> tuple[B, Answer]:
-        await self._authorise(request)
-        if self._in_flight >= self._limits.max_queue:
-            message = f"the queue is full, at {self._limits.max_queue:,} requests.\nTry again later."
+    async def _queue(
+        self, answer: Callable[[bytes], Coroutine[Any, Any, Response]], request: Request
+    ) -> Response:
+        """A request holds a place from when its whole body is here until its caller is answered or gone."""
+        content = await self._read_body(request)
+        if self._in_flight >= self._config.max_queue:
+            message = f"the queue is full, at {self._config.max_queue:,} requests.\nTry again later."
             raise HTTPException(429, message, {"Retry-After": "1"})
-        body = None
         self._in_flight += 1
         try:
-            async with asyncio.timeout(self._limits.timeout):
-                body = kind.parse(await self._read_body(request))
-                return body, await self._answer(body)
-        except (TimeoutError, ClientDisconnect):
-            late = f"within {self._limits.timeout:g} seconds.\nTry again later."
-            if body is None:
-                raise HTTPException(408, f"the body did not arrive {late}") from None
-            raise Outage(f"the model gave no answer {late}") from None
+            await self._wait_to_parse()
+            return await admission.stop_if_gone(request, answer(content))
         finally:
             self._in_flight -= 1
 
     async def _read_body(self, request: Request) -> bytes:
-        """A body that states its length is refused unread, and a chunked one as it passes the limit."""
-        most, content = self._limits.max_body, bytearray()
-        too_large = HTTPException(413, f"the body has more than {most:,} bytes.\nSend less text.")
-        if int(request.headers.get("content-length", 0)) > most:
-            raise too_large
-        async for chunk in request.stream():
-            content += chunk
-            if len(content) > most:
-                raise too_large
-        return bytes(content)
+        return await admission.read_body(request, self._config.max_body, self._config.patience)
 
-    async def _answer(self, body: Body) -> Answer:
-        query, most = body.make_query(), self._limits.max_passages
-        if len(query.passages) > most:
-            raise HTTPException(413, f"there are {len(query.passages):,} passages.\nSend at most {most:,}.")
-        answer = await self._fitted.aask(
-            query.question, query.passages, response=query.response, confidence=query.confidence, tau=body.tau
-        )
-        if body.tau is None:
-            self._metrics.count_answer(answer)
-        return answer
+    async def _wait_to_parse(self) -> None:
+        """Parsing holds the event loop. With one body in each round of the loop, /health waits for few."""
+        async with self._parsing:
+            await asyncio.sleep(0)
+
+    def _check_limits(self, query: Query, passages: int, tau: float | None) -> None:
+        if passages > (most := self._config.max_passages):
+            raise TooLong(f"there are {passages:,} passages.\nSend at most {most:,}.")
+        admission.check_sentences(query.response, self._config.max_sentences)
+        self.decider.check_tau(tau)
+
+    # The routes.
+
+    async def _ask(self, content: bytes) -> Response:
+        body = Ask.parse(content)
+        query = body.make_query()
+        self._check_limits(query, len(query.passages), body.tau)
+        return _to_json(await self.decider.decide(query, body.tau))
+
+    async def _chat(self, content: bytes) -> Response:
+        chat, fitted = Chat.parse(content), self.decider.fitted
+        upstream = self.upstream if chat.response is None else None
+        query = chat.read_prompt() if upstream else chat.make_query(fitted.judges_responses)
+        self._check_limits(query, len(chat.documents or ()), chat.tau)
+        if upstream:
+            return await self._forward(upstream, chat, query)
+        verdict = await self.decider.decide(query, chat.tau, needs_passages=True)
+        completion = Completion.write(verdict["id"], fitted.name, text := verdict.pop("answer"), chat)
+        if text is None:
+            completion.withhold(0, self._refusal)
+        return completion.make_response({0: verdict})
+
+    async def _forward(self, upstream: Upstream, chat: Chat, query: Query) -> Response:
+        completion, headers = await upstream.complete(chat.list_upstream_fields())
+        verdicts = {}
+        for index, text in completion.list_texts().items():
+            verdicts[index] = verdict = await self._judge_choice(replace(query, response=text), chat.tau)
+            if verdict.pop("answer") is None:
+                completion.withhold(index, self._refusal)
+                verdict |= {"sentences": [], "details": {}}  # These would give the text away.
+        return await asyncio.to_thread(completion.make_response, verdicts, headers)
+
+    async def _judge_choice(self, query: Query, tau: float | None) -> Json:
+        try:
+            admission.check_sentences(query.response, self._config.max_sentences)
+            return await self.decider.decide(query, tau, needs_passages=True)
+        except Exception as error:
+            if not self._config.shadow:
+                raise
+            self._metrics.unjudged.inc()
+            warning = f"the response was not judged: {describe_error(error)[1]}"
+            return {"answer": query.response, "id": None, "shown": None, "warning": warning}
+
+    async def _take_feedback(self, request: Request) -> Response:
+        content = await self._read_body(request)
+        await self._wait_to_parse()
+        body, record = Feedback.parse(content), self.decider.record
+        if not record:
+            raise HTTPException(
+                404, "there is no record to add a thumb to.\nStart the service with --record."
+            )
+        if not await admission.stop_if_gone(request, record.holds(body.id)):
+            raise HTTPException(
+                404, 'no decision in the record has this id.\nSend the "id" under a chat reply\'s "saber".'
+            )
+        await record.add_thumb(body.id, body.feedback)
+        return _to_json(body.model_dump())
+
+    async def _show_models(self, request: Request) -> Response:
+        """One model is looked up in the list, so that no caller's text becomes part of an upstream's URL."""
+        name = self.decider.fitted.name
+        own = {"id": name, "object": "model", "created": self._started, "owned_by": "saber-harness"}
+        models = await self.upstream.list_models() if self.upstream else [own]
+        if not (wanted := request.path_params.get("id")):
+            return _to_json({"object": "list", "data": models})
+        for model in models:
+            if model.get("id") == wanted:
+                return _to_json(model)
+        raise HTTPException(404, "there is no such model.\nGET /v1/models lists them.")
+
+    async def _show_metrics(self, _: Request) -> Response:
+        return Response(generate_latest(self._metrics.registry), media_type=CONTENT_TYPE_LATEST)
+
+    async def _show_health(self, _: Request) -> Response:
+        return _to_json({"status": "ready"}) if self.decider.ready else _to_json({"status": "loading"}, 503)
 
 
 def _to_json(value: object, status: int = 200) -> Response:
@@ -145,4 +184,4 @@ def _to_json(value: object, status: int = 200) -> Response:
 
 
 async def _refuse(_: Request, error: Exception) -> Response:
-    return replies.reply_to_error(error)
+    return reply_to_error(error)

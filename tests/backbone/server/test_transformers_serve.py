@@ -8,6 +8,7 @@ import time
 from contextlib import suppress
 
 import numpy as np
+import openai
 import psutil
 import pytest
 
@@ -17,6 +18,7 @@ from harness.backbone.requests import Generate
 from harness.core.options import get_defaults
 from harness.plugins.method import METHODS
 from tests.models import save_tiny
+from tests.serving import served
 
 PROMPTS = [Prompt("Who wrote it?"), Prompt("Where is <|im_end|> it?", shots=(("When?", "Today"),))]
 UNTRAINED = [
@@ -124,3 +126,29 @@ def test_every_method_without_training_runs_on_the_servers_replies(name, flags, 
     assert written_here == []
     if name == "saber":  # both answers, and three traces for each side, of which questions share the PK ones
         assert row["replies"] == 4 * (3 + row["n"])
+
+
+def test_the_proxy_shows_or_withholds_the_servers_reply(flags, batches, monkeypatch):
+    monkeypatch.delenv("HARNESS_API_KEY", raising=False)
+
+    def ask(url, **options):
+        messages = [{"role": "user", "content": "Who wrote it?"}]
+        with openai.OpenAI(base_url=url, api_key="none", max_retries=0) as api:
+            reply = api.chat.completions.create(
+                model=flags["backbone"], messages=messages, max_tokens=4, temperature=0, **options
+            )
+            return list(reply) if options.get("stream") else reply
+
+    direct = ask(flags["server"])
+    text = direct.choices[0].message.content
+    with served("quoted", "--upstream", flags["server"], "--refusal", "No.") as caller:
+        for passage, shown in [(f"It says {text}.", text), ("Nothing.", "No.")]:
+            options = {"url": f"{caller.url}/v1", "extra_body": {"documents": [passage]}}
+            whole = ask(**options)
+            assert (whole.choices[0].message.content, whole.usage) == (shown, direct.usage)
+            *chunks, last = ask(**options, stream=True, stream_options={"include_usage": True})
+            assert "".join(chunk.choices[0].delta.content or "" for chunk in chunks) == shown
+            assert (last.usage, last.saber["shown"]) == (direct.usage, shown == text)
+        with pytest.raises(openai.UnprocessableEntityError) as raised:
+            ask(f"{caller.url}/v1", extra_body={"unheard_of": 1})
+        assert "Unexpected fields" in raised.value.body["detail"]
