@@ -25,6 +25,7 @@ from harness.pipeline.session import open_backbone
 from harness.plugins.matcher import Case, Matcher, register_matcher
 from harness.plugins.method import Example, Method, Prediction, register_method, route
 from harness.plugins.task import Instance, register_task
+from harness.results.rows import read_results
 from harness.scoring.confidences import auroc
 
 # A wheel holds `methods` and `tasks` inside this package; a checkout holds them beside it.
@@ -66,6 +67,7 @@ __all__ = [
     "match",
     "match_many",
     "open_backbone",
+    "read_results",
     "read_rows",
     "register_matcher",
     "register_method",

@@ -276,6 +276,35 @@ class CheckConfig(MatcherConfig, SourceConfig):
 
 
 @dataclass(frozen=True)
+class ConflictsConfig(ModelConfig, OptionsConfig, MatcherConfig, PromptConfig, SourceConfig):
+    task: Names
+    """A file of questions, gold answers and passages that hold the gold; or a task, or a comma list."""
+    out: str | Path
+    """The JSON Lines file to write."""
+    _: KW_ONLY
+    limit: int | None = None
+    """Keep this many questions. Default: as many as can be used."""
+    known_share: float | None = None
+    """Draw the questions so that the backbone answers this share of them rightly from memory."""
+    backbone: str = BACKBONE
+    """The model that --known-share asks: an alias, a hub id or a folder."""
+    passages: int | None = None
+    """Add the conditions first and last, in which the true and the misleading passage are among this many."""
+    seed: int = 0
+    """The seed of the questions, the wrong answers and the irrelevant passages that are drawn."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        for flag, value, least in (("--limit", self.limit, 1), ("--passages", self.passages, 2)):
+            if value is not None and value < least:
+                raise HarnessError(f"{flag} is {value}.\nGive {least} or more.")
+        if self.known_share is None and self.backbone != BACKBONE:
+            raise HarnessError("--backbone is for --known-share.\nAdd that, or leave it out.")
+        if self.known_share is not None and not 0 <= self.known_share <= 1:
+            raise HarnessError(f"--known-share is {self.known_share:g}.\nGive a share from 0 to 1.")
+
+
+@dataclass(frozen=True)
 class MatchConfig(ModelConfig, OptionsConfig, PluginConfig):
     cases: Iterable[tuple[str | None, str | Sequence[str], str]]
     matcher: str = MATCHER
@@ -372,9 +401,13 @@ class ServeConfig(FittedConfig):
 
 
 @dataclass(frozen=True, kw_only=True)
-class ResultsConfig(PluginConfig):
+class StoredConfig(PluginConfig):
     results: str | Path = "results"
     """The folder of stored results."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class ResultsConfig(StoredConfig):
     baseline: str = BASELINE
     """The method that the others are set against."""
 
@@ -385,6 +418,8 @@ class LeaderboardConfig(ResultsConfig):
     """The folder for the pages and figures."""
     check: bool = False
     """Write nothing, and fail if the folder is stale."""
+    pdf: bool = False
+    """Also write each figure as a PDF."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -404,6 +439,10 @@ class CompareConfig(RegradeConfig, JsonConfig, ResultsConfig):
     """Only these backbones, as a comma list. Default: all."""
     format: Literal["markdown", "latex", "csv"] = "markdown"
     """markdown, latex or csv."""
+    intervals: bool = False
+    """Add the 95% intervals to a LaTeX table."""
+    between: Names = ()
+    """Two conditions, as in true,irrelevant. Each method is then set against itself, and not the baseline."""
     matcher: str | None = None
     """Grade the stored answers again with this matcher, against the gold in --data or --task."""
 
@@ -416,6 +455,40 @@ class ReportConfig(SourceConfig, ResultsConfig):
     """Your own files, or tasks to download, from which questions and contexts are shown."""
     backbone: Names = ()
     """Only these backbones, as a comma list. Default: all."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class ShowConfig(SourceConfig, JsonConfig, StoredConfig):
+    task: Names
+    """The file or the task that was run, or a comma list. Results hold no text, so it is read from there."""
+    method: str
+    """The method whose decisions are shown, or one of its runs as compare names it."""
+    backbone: Names = ()
+    """Only these backbones, as a comma list. Default: all."""
+    seed: int | None = None
+    """The run with this seed. Default: the lowest that is stored."""
+    mode: Literal["answer", "abstain"] | None = None
+    """answer or abstain. Default: answer, if it was run."""
+    wrong: bool = False
+    """Only the instances that the method answers wrongly."""
+    right: bool = False
+    """Only the instances that the method answers rightly."""
+    beaten_by: str | None = None
+    """Only the instances on which this other method does better. To abstain is better than to be wrong."""
+    cell: Names = ()
+    """Only these cells, as a comma list from C00, C01, C10 and C11."""
+    condition: Names = ()
+    """Only these conditions, as a comma list."""
+    id: Names = ()
+    """Only these instances, as a comma list."""
+    limit: int | None = None
+    """Show at most this many instances of each run."""
+
+    def __post_init__(self) -> None:
+        if self.wrong and self.right:
+            raise HarnessError("no answer is both --wrong and --right.\nGive one of them.")
+        if self.limit is not None and self.limit < 1:
+            raise HarnessError(f"--limit is {self.limit}.\nGive the number of instances to show: 1 or more.")
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -21,7 +21,7 @@ from tests.world import ROOT, rows, stored, write
 
 PAGES = {path.name: path for path in (*sorted(ROOT.glob("*.md")), *sorted((ROOT / "docs").glob("*.md")))}
 # Of the other pages' commands, some run on the release's data. The rest need a server, a cluster or hours.
-RUNNABLE = ("commands.md", "extending.md", "deploying.md")
+RUNNABLE = ("commands.md", "conflicts.md", "extending.md", "deploying.md")
 FENCED = re.compile(r"^```(\w*)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 COMMAND = re.compile(r"(?:python -m harness|(?:^|(?<=`))saber-harness) ([a-z][^`\n]*)", re.MULTILINE)
 

@@ -13,6 +13,7 @@ from tqdm import tqdm
 from harness.backbone.cache import folder as cached
 from harness.backbone.checkpoint import ALIASES
 from harness.cli.reports import REPORTS
+from harness.cli.show import show
 from harness.config import (
     AskConfig,
     CheckConfig,
@@ -37,6 +38,7 @@ from harness.deployment.fit import fit
 from harness.deployment.load import load
 from harness.deployment.serve import serve
 from harness.errors import HarnessError
+from harness.pipeline.conflicts import conflicts
 from harness.pipeline.run import MethodsFailed, run
 from harness.pipeline.score import score
 from harness.plugins.loading import load_plugins
@@ -148,8 +150,10 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "run": run_,
     "list": list_,
     "check": check,
+    "conflicts": conflicts,
     "score": score_,
     **REPORTS,
+    "show": show,
     "fit": fit,
     "ask": ask,
     "serve": serve,

@@ -14,7 +14,7 @@ from harness.config import (
     LeaderboardConfig,
     RegradeConfig,
     ReportConfig,
-    ResultsConfig,
+    StoredConfig,
     configured_by,
     pick_fields,
     select_data,
@@ -26,11 +26,13 @@ from harness.grading.grader import Grader
 from harness.pipeline.regrading import Gold
 from harness.plugins.loading import load_plugins
 from harness.plugins.recipes import make_matcher_recipe
-from harness.plugins.task import TASKS
+from harness.plugins.task import TASKS, split_condition
 from harness.reporting.boards import Board, build_boards, read_descriptions
 from harness.reporting.comparison import Comparison
+from harness.reporting.conditions import ConditionComparison, pair_conditions
 from harness.reporting.document import render_markdown
-from harness.reporting.exports import render_csv, render_latex
+from harness.reporting.exports import render_csv
+from harness.reporting.latex import render_latex
 from harness.reporting.leaderboard import build_pages, find_stale, render_files, write_files
 from harness.reporting.report import render_html
 from harness.reporting.tables import LABELS
@@ -43,8 +45,8 @@ log = logging.getLogger(__name__)
 @configured_by(LeaderboardConfig)
 def leaderboard(config: LeaderboardConfig) -> None:
     """Regenerate the leaderboards, analyses and figures from stored results. No model."""
-    found, folder = _read_boards(config, demo=False), Path(config.out).expanduser()
-    wanted = render_files(build_pages(found, _check_baseline(config.baseline, found)))
+    found, folder = read_boards(config, demo=False), Path(config.out).expanduser()
+    wanted = render_files(build_pages(found, _check_baseline(config.baseline, found)), config.pdf)
     if not config.check:
         log.info("%d files changed in %s", len(write_files(wanted, folder)), folder)
     elif paths := find_stale(wanted, folder):
@@ -63,6 +65,10 @@ def compare(config: CompareConfig) -> None:
         raise HarnessError(
             f"--json and --format {config.format} each choose what is printed.\nGive one of them."
         )
+    if config.intervals and config.format != "latex":
+        raise HarnessError("--intervals is for --format latex.\nAdd that, or leave it out.")
+    if config.between and config.baseline != BASELINE:
+        raise HarnessError("--between sets each method against itself.\nLeave out --baseline.")
     unset = RegradeConfig()
     given = [
         format_flag(name)
@@ -73,21 +79,27 @@ def compare(config: CompareConfig) -> None:
         raise HarnessError(
             f"{given[0]} is for --matcher.\nName a matcher to judge again with, or leave it out."
         )
-    found = [board.unfold() for board in _read_boards(config, config.backbone, summaries=not config.matcher)]
-    stored = {row.task for board in found for row in board.anchor.scores}
+    found = [board.unfold() for board in read_boards(config, config.backbone, summaries=not config.matcher)]
+    stored = dict.fromkeys(row.task for board in found for row in board.anchor.scores)
     # A file is named for its gold, and chooses no rows.
     own = [
         name
         for name in split_list(config.task)
         if config.matcher and name not in stored and Path(name).suffix
     ]
-    tasks = _check_names("task", [name for name in split_list(config.task) if name not in own], stored)
+    tasks = [name for name in split_list(config.task) if name not in own]
+    check_names("task", tasks, {*stored, *(split_condition(task)[0] for task in stored)})
     methods = [] if config.method == "all" else split_list(config.method)
     # Vanilla RAG judges no responses, so their boards can be compared without it.
-    optional = {BASELINE} if any(board.anchor.judges_responses for board in found) else ()
-    _check_names("method", [config.baseline, *methods], {*_list_methods(found), *optional})
-    metrics = _check_names("metric", [name.lower() for name in split_list(config.metric, "--metric")], LABELS)
-    comparison = Comparison(found, config.baseline, metrics, tasks, methods)
+    optional = {BASELINE} if config.between or any(board.anchor.judges_responses for board in found) else ()
+    check_names("method", [config.baseline, *methods], {*_list_methods(found), *optional})
+    metrics = check_names("metric", [name.lower() for name in split_list(config.metric, "--metric")], LABELS)
+    # A file's name stands for each of its conditions too.
+    rows_named = [row for name in tasks for row in stored if name in (row, split_condition(row)[0])]
+    comparison = Comparison(found, config.baseline, metrics, list(dict.fromkeys(rows_named)), methods)
+    if config.between:
+        pairs = pair_conditions(split_list(config.between, "--between"), found, tasks)
+        comparison = ConditionComparison(found, config.baseline, metrics, list(pairs), methods, others=pairs)
     if config.matcher:
         gold = Gold(select_data(config, own), tasks)
         with Session(config) as session:
@@ -98,7 +110,7 @@ def compare(config: CompareConfig) -> None:
     if config.json:
         print(dumps(rows, indent=1))
     elif config.format == "latex":
-        print(render_latex(comparison))
+        print(render_latex(comparison, config.intervals))
     elif config.format == "csv":
         print(render_csv(comparison), end="")
     else:
@@ -108,7 +120,7 @@ def compare(config: CompareConfig) -> None:
 @configured_by(ReportConfig)
 def report(config: ReportConfig) -> None:
     """Write one HTML file with the tables, the figures and a browser of instances. No model."""
-    found, path = _read_boards(config, config.backbone), Path(config.out).expanduser()
+    found, path = read_boards(config, config.backbone), Path(config.out).expanduser()
     if path.suffix.lower() not in (".html", ".htm"):
         raise HarnessError(
             f"--out {config.out} is not the name of an HTML file.\nGive one such as report.html."
@@ -130,8 +142,8 @@ def report(config: ReportConfig) -> None:
     log.info("the report is in %s", path)
 
 
-def _read_boards(
-    config: ResultsConfig, backbone: Names = (), demo: bool = True, summaries: bool = True
+def read_boards(
+    config: StoredConfig, backbone: Names = (), demo: bool = True, summaries: bool = True
 ) -> list[Board]:
     load_plugins(config.plugin)
     folder = Path(config.results).expanduser()
@@ -141,12 +153,12 @@ def _read_boards(
         log.warning("left out %d results on a demo, which is no benchmark", len(stored) - len(kept))
     if not kept:
         raise HarnessError(f"{folder} holds no result to show.\nMake some with `run`, or give --results.")
-    names = _check_names("backbone", split_list(backbone), {result.backbone for result in kept})
+    names = check_names("backbone", split_list(backbone), {result.backbone for result in kept})
     kept = [result for result in kept if not names or result.backbone in names]
     if not summaries and (bare := {f"{r.method} on {r.backbone}" for r in kept if not r.records}):
         log.warning("left out results that are summaries, with no answers: %s", ", ".join(sorted(bare)))
         if not (kept := [result for result in kept if result.records]):
-            raise HarnessError("there are no answers to judge again.\nStore some, without --summary-only.")
+            raise HarnessError("the results hold no answers.\nStore some, without --summary-only.")
     return build_boards(kept, read_descriptions(folder))
 
 
@@ -163,13 +175,15 @@ def _list_methods(found: Sequence[Board]) -> set[str]:
 
 def _check_baseline(name: str, found: Sequence[Board]) -> str:
     """The baseline's name. The default need not have been run, since most pages need no baseline."""
-    return _check_names("method", [name], {BASELINE, *_list_methods(found)})[0]
+    return check_names("method", [name], {BASELINE, *_list_methods(found)})[0]
 
 
-def _check_names(kind: str, names: list[str], known: Collection[str]) -> list[str]:
+def check_names(kind: str, names: list[str], known: Collection[str]) -> list[str]:
     for name in names:
         if name not in known:
-            raise unknown(f"{kind} of the stored results" if kind != "metric" else kind, name, known)
+            raise unknown(
+                f"{kind} of the stored results" if kind not in ("metric", "cell") else kind, name, known
+            )
     return names
 
 

@@ -8,7 +8,7 @@ from tabulate import tabulate
 from harness.data.load import Loaded
 from harness.data.splits import cross_fit, hash_question, sample
 from harness.data.warnings import ROW_FAULTS, Fault, count_faults, holds_gold, list_warnings
-from harness.plugins.task import Instance
+from harness.plugins.task import Instance, split_condition
 from harness.scoring.confidences import auroc
 
 _HEADERS = (
@@ -16,7 +16,7 @@ _HEADERS = (
     "instances",
     "questions",
     "true",
-    "misleading",
+    "not true",
     "unlabelled",
     "median words",
     "most words",
@@ -31,8 +31,8 @@ _MOST_CHARS = 10_000
 
 def describe(loaded: Loaded, matcher: str = "strict") -> str:
     """Returns a table of the sub-tasks, the first instance as it was read, and any warnings."""
-    parts = {task: loaded.list_instances(task) for task in loaded.tasks}
-    sizes = [(task, *_count_sizes(part)) for task, part in parts.items()]
+    sub_tasks = dict.fromkeys(instance.task for instance in loaded.instances)
+    sizes = [(task, *_count_sizes(loaded.list_instances(task))) for task in sub_tasks]
     sections = [
         tabulate(sizes, _HEADERS, intfmt=",", disable_numparse=[0]),
         _show_instance(loaded.instances[0]),
@@ -46,10 +46,12 @@ def describe(loaded: Loaded, matcher: str = "strict") -> str:
         sections.append(f"Instances with no answer, where only abstaining is not wrong: {unanswerable:,}.")
     if loaded.demo:
         sections.append("The demo is model-written, and is not a benchmark.")
-    if notes := [f"note: {task}: {text}" for task in parts for text in _list_notes(loaded, task)]:
+    if notes := [f"note: {task}: {text}" for task in loaded.tasks for text in _list_notes(loaded, task)]:
         sections.append("\n".join(notes))
     found = [
-        f"warning: {task}: {text}" for task in parts for text in _list_all_warnings(loaded, task, matcher)
+        f"warning: {task}: {text}"
+        for task in loaded.tasks
+        for text in _list_all_warnings(loaded, task, matcher)
     ]
     return "\n\n".join([*sections, "\n".join(found) or "No warnings."])
 
@@ -91,8 +93,12 @@ def _list_notes(loaded: Loaded, task: str) -> Iterator[str]:
     instances = loaded.list_instances(task)
     if task in loaded.published:
         yield from count_faults(instances, [*ROW_FAULTS, *_list_oddities(instances)], advise=False)
-    if (style := measure_style_auroc(instances)) is not None and style >= _TELLING_AUROC:
+    if (style := measure_style_auroc(instances)) is None:
+        return
+    if style >= _TELLING_AUROC:
         yield f"style gives the passages away: words alone tell true from misleading (AUROC {style:.2f})"
+    elif task not in loaded.published:
+        yield f"words alone tell true from misleading with an AUROC of {style:.2f}, where 0.50 is chance"
 
 
 def _list_oddities(instances: Sequence[Instance]) -> list[Fault]:
@@ -128,7 +134,9 @@ def measure_style_auroc(instances: Sequence[Instance]) -> float | None:
     It returns the AUROC of a bag-of-words classifier that sees only the context, cross-fitted by question,
     or None if there are too few labelled passages.
     """
-    labelled = sample([i for i in instances if i.context_true is not None], _MOST_QUESTIONS, seed=0)
+    # An empty context has no style, and an irrelevant passage is some other question's true one.
+    passages = (i for i in instances if i.context and split_condition(i.task)[1] != "irrelevant")
+    labelled = sample([i for i in passages if i.context_true is not None], _MOST_QUESTIONS, seed=0)
     true = sum(bool(instance.context_true) for instance in labelled)
     if min(true, len(labelled) - true) < _FEWEST_OF_A_KIND:
         return None

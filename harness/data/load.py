@@ -1,7 +1,7 @@
 """Loads the instances of what a user types after `--task`: tasks, groups and files."""
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -12,7 +12,7 @@ from harness.config import DataConfig
 from harness.data.own import name_task, read_instances
 from harness.data.splits import Instances, sample
 from harness.errors import HarnessError, Lacking, some, unknown
-from harness.plugins.task import TASKS, Instance, Task
+from harness.plugins.task import TASKS, Instance, Task, split_condition
 from harness.storage import digest
 
 log = logging.getLogger(__name__)
@@ -25,7 +25,7 @@ class Loaded:
     """Holds the instances of some sub-tasks, with unique ids. `skipped` counts the invalid rows left out.
 
     `warnings` are doubts about how a file was read, by sub-task. `published` names the sub-tasks whose rows
-    the user cannot change.
+    the user cannot change. `tasks` has one name for a file, whose instances may be in several conditions.
     """
 
     instances: Instances
@@ -37,7 +37,8 @@ class Loaded:
     published: frozenset[str] = frozenset()
 
     def list_instances(self, task: str) -> list[Instance]:
-        return [instance for instance in self.instances if instance.task == task]
+        """Lists the instances of a task in all its conditions, or in one if it is named like "qa/true"."""
+        return [i for i in self.instances if task in (i.task, split_condition(i.task)[0])]
 
     @cached_property
     def fingerprint(self) -> str:
@@ -99,14 +100,16 @@ def load_instances(config: DataConfig) -> Loaded:
             for reason, count in left_out.items():
                 level = logging.INFO if _is_published(source) else logging.WARNING
                 log.log(level, "%s: rows left out because %s: %s", name, reason, f"{count:,}")
-        if name != part[0].task:
-            log.warning('"%s" names the figures of several tasks, so that task is "%s"', part[0].task, name)
-            part = [replace(instance, task=name) for instance in part]
-        part = _avoid_taken_ids(part, instances)
+        if name != (taken := split_condition(part[0].task)[0]):
+            log.warning('"%s" names the figures of several tasks, so that task is "%s"', taken, name)
+            part = [replace(instance, task=name + instance.task.removeprefix(taken)) for instance in part]
+        part = _avoid_taken_ids(name, part, instances)
         drawn = sample(part, config.limit, config.drawing_seed) if config.limit else part
         instances |= {instance.id: instance for instance in drawn}
     registered = [source for source in sources.values() if isinstance(source, Task)]
     groups = {task.name: task.group for task in registered if task.group}
+    if len(sources) > 1:  # A lone file's conditions are pooled as "all".
+        groups |= group_conditions(instances.values())
     demo = any(task.demo for task in registered)
     published = frozenset(task.name for task in registered if _is_published(task))
     return Loaded(tuple(instances.values()), tuple(sources), groups, skipped, demo, warnings, published)
@@ -126,6 +129,12 @@ def resolve(tasks: Sequence[str | Path]) -> dict[str, Source]:
     if len(set(names)) < len(names):
         raise HarnessError(f"two of {some(list(sources))} would have the same name.\nRename a file.")
     return dict(zip(names, sources.values(), strict=True))
+
+
+def group_conditions(instances: Iterable[Instance]) -> dict[str, str]:
+    """Maps each sub-task that is a condition to the task that it is a condition of."""
+    parts = {instance.task: split_condition(instance.task) for instance in instances}
+    return {sub_task: task for sub_task, (task, condition) in parts.items() if condition}
 
 
 def check_data_folder(data: str | Path | None) -> Path | None:
@@ -173,9 +182,9 @@ def _expand(task: str | Path) -> Sequence[Source]:
     raise unknown("task", str(task), {*known, *(t.group for t in known.values() if t.group), "all"})
 
 
-def _avoid_taken_ids(part: list[Instance], taken: Mapping[str, Instance]) -> list[Instance]:
+def _avoid_taken_ids(task: str, part: list[Instance], taken: Mapping[str, Instance]) -> list[Instance]:
     """Puts the sub-task's name before its ids if an earlier sub-task uses any of the same ids."""
     while any(instance.id in taken for instance in part):
-        log.warning('%s shares ids with another task, so its ids now start with "%s/"', *[part[0].task] * 2)
-        part = [replace(instance, id=f"{instance.task}/{instance.id}") for instance in part]
+        log.warning('%s shares ids with another task, so its ids now start with "%s/"', task, task)
+        part = [replace(instance, id=f"{task}/{instance.id}") for instance in part]
     return part

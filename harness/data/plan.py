@@ -9,11 +9,11 @@ from pathlib import Path
 
 from harness.config import DataConfig
 from harness.data import splits
-from harness.data.load import Loaded, check_data_folder, load_instances, resolve
+from harness.data.load import Loaded, check_data_folder, group_conditions, load_instances, resolve
 from harness.data.splits import Fold, Instances
 from harness.data.upstream import load_published_split
 from harness.errors import HarnessError, some
-from harness.plugins.task import HELD_OUT, Task
+from harness.plugins.task import HELD_OUT, Task, split_condition
 
 log = logging.getLogger(__name__)
 
@@ -78,8 +78,10 @@ def make_plan(config: DataConfig) -> Plan:
     names = _name_subtasks(config.tasks, among=used)
     training_names = _name_subtasks(training_tasks, among=used)
     loaded = load_instances(replace(config, tasks=used))
-    tested = tuple(instance for instance in loaded.instances if instance.task in names)
-    training = () if others else tuple(i for i in loaded.instances if i.task in training_names)
+    tested = tuple(instance for instance in loaded.instances if split_condition(instance.task)[0] in names)
+    training = (
+        () if others else tuple(i for i in loaded.instances if split_condition(i.task)[0] in training_names)
+    )
 
     folder = check_data_folder(config.data)
     split = split or _choose_default_split(tested, training, used, folder)
@@ -87,7 +89,7 @@ def make_plan(config: DataConfig) -> Plan:
     test_ids = {instance.id for fold in folds for instance in fold.test}
     test = tuple(instance for instance in tested if instance.id in test_ids)
     if others:
-        groups = loaded.groups if others == "other-groups" else {}
+        groups = loaded.groups if others == "other-groups" else group_conditions(loaded.instances)
         folds, training_names = splits.leave_one_out(test, loaded.instances, seed, groups), (others,)
     limit, limit_seed = config.limit, config.limit_seed
     return Plan(loaded, names, tuple(folds), test, limit, seed, training_names, split, limit_seed=limit_seed)

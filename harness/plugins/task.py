@@ -134,6 +134,12 @@ def register_task(
     return register
 
 
+def split_condition(sub_task: str) -> tuple[str, str]:
+    """Return the task and the condition of a sub-task such as "qa/true". The condition may be empty."""
+    task, _, condition = sub_task.partition("/")
+    return task, condition
+
+
 def is_text(value: object) -> bool:
     """Whether the value is a string that a tokenizer takes: one with no half of a Unicode character."""
     return isinstance(value, str) and not re.search("[\ud800-\udfff]", value)

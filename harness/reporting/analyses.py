@@ -84,9 +84,9 @@ def build_ablations(board: Board) -> Page | None:
         panels = {
             LABELS[m]: [_get_estimate(entry, board.task, m) for entry in family.values()] for m in metrics
         }
-        svg = figures.draw_bars(colour_entries(board)[main.name].colour, list(family), panels)
+        drawing = figures.draw_bars(colour_entries(board)[main.name].colour, list(family), panels)
         body.append(
-            Figure(f"ablations-{sanitize_name(main.label)}", "The variants, with 95% intervals.", svg)
+            Figure(f"ablations-{sanitize_name(main.label)}", "The variants, with 95% intervals.", drawing)
         )
         shown += family.values()
     return _build_page(board, "ablations", "ablations and other variants", shown, body) if shown else None
@@ -113,10 +113,10 @@ def build_layer_grid(board: Board) -> Page | None:
             [str(index), str(fit.layers or "-"), format_number(fit.val, "d")]
             for index, fit in enumerate(entry.fits, 1)
         ]
-        svg = figures.draw_heat_map(axes, panels)
+        drawing = figures.draw_heat_map(axes, panels)
         body += [
             Heading(" ".join([method, *format_assignments(entry.changed_options)])),
-            Figure(f"layers-{sanitize_name(method)}", f"{len(acc)} pairs of layers.", svg),
+            Figure(f"layers-{sanitize_name(method)}", f"{len(acc)} pairs of layers.", drawing),
             Table(["Best pairs", "Acc", "AUROC"], best),
             Table(["Fit", f"Chosen {' and '.join(axes)}", "Validation instances"], chosen),
         ]

@@ -47,18 +47,25 @@ class Comparison:
     methods: Collection[str] = ()
     by_size: bool = False
 
+    @property
+    def subject(self) -> str:
+        return f"Each method, and its difference from {self.baseline} on the same backbone and instances."
+
+    def name_reference(self, task: str) -> str:
+        """Names what a figure on this task is set against."""
+        return self.baseline
+
     def build_page(self) -> Page:
         """Returns the tables alone, as `compare` prints them."""
         blocks: list[Block] = [
-            f"Each method, and its difference from {self.baseline} on the same backbone and instances. "
-            f"{DIFFERENCES_KEY} Controls are in brackets, and † marks changed options."
+            f"{self.subject} {DIFFERENCES_KEY} Controls are in brackets, and † marks changed options."
         ]
         for task, alike in self._list_sections():
-            blocks += [Heading(task or ", ".join(alike[0].settings.tasks)), _tabulate_settings(alike)]
+            blocks += [Heading(self._name_section(task, alike)), _tabulate_settings(alike)]
             blocks += [Bullets(notes)] if (notes := list(self._describe_section(alike, task))) else []
             for metric in self.metrics:
                 if standings := self._compare(alike, task, metric):
-                    blocks += [Heading(LABELS[metric], 3), self._tabulate(alike, standings)]
+                    blocks += [Heading(LABELS[metric], 3), self._tabulate(alike, task, standings)]
         return Page("backbones.md", "Methods across backbones", blocks)
 
     def build_illustrated_page(self) -> Page:
@@ -123,7 +130,7 @@ class Comparison:
                 "value": mean.value,
                 "deviation": mean.deviation,
                 "seeds": mean.seeds,
-                "baseline": self.baseline,
+                "baseline": self.name_reference(standing.task),
                 "shared": gap and gap.shared,
                 "difference": gap and gap.value,
                 "interval": paired and [paired.low, paired.high],
@@ -199,7 +206,7 @@ class Comparison:
         methods = group_by(best_first, lambda entry: entry.name)
         entries = [entry for alike in methods for entry in sorted(alike, key=backbones.__getitem__)]
         names = figures.colour_names(entry.name for entry in entries)
-        svg = figures.draw_gains(
+        drawing = figures.draw_gains(
             [(names[entry.name], backbones[entry]) for entry in entries],
             {metric: [own.get(entry) for entry in entries] for metric, own in panels.items()},
         )
@@ -207,9 +214,12 @@ class Comparison:
             f"The gain over {self.baseline} on {where}, by backbone: in points, paired, with 95% intervals "
             "that are not corrected for their number."
         )
-        return Figure(name, caption, svg)
+        return Figure(name, caption, drawing)
 
-    def _tabulate(self, boards: Sequence[Board], standings: Sequence[Standing]) -> Table:
+    def _name_section(self, task: str | None, boards: Sequence[Board]) -> str:
+        return task or ", ".join(boards[0].settings.tasks)
+
+    def _tabulate(self, boards: Sequence[Board], task: str | None, standings: Sequence[Standing]) -> Table:
         rows = []
         for name, own in self.group_by_method(standings):
             row: list[Content] = [name]
@@ -218,38 +228,40 @@ class Comparison:
                 row.append(str(standing.mean) if standing else "")
                 row.append(show_difference(standing.gap) if standing and standing.gap else "")
             rows.append(row)
-        return Table(["Method", *(text for name in _name_columns(boards) for text in (name, "Δ"))], rows)
+        return Table(["Method", *(text for name in name_columns(boards) for text in (name, "Δ"))], rows)
 
     def _describe_section(self, boards: Sequence[Board], task: str | None) -> Iterator[str]:
         if len({(board.settings.data, board.pooled.n) for board in boards}) > 1:
             yield "The columns differ in their data or instances: compare within a column, not along a row."
-        for board, title in zip(boards, _name_columns(boards), strict=True):
+        for board, title in zip(boards, name_columns(boards), strict=True):
             if board.first_matcher:
                 yield (
                     f"The answers of {title} are graded again. Methods were fitted under "
                     f"{board.first_matcher}, and their abstentions and any guarantee of risk rest on that."
                 )
-            if not (found := self._find_baseline(board)):
-                yield f"The baseline was not run on {title}."
-            elif found[0] is not board:
-                shared = max(
-                    len(e.list_shared(found[1], task or board.task, m))
-                    for e in board.entries
-                    for m in e.series
-                )
-                yield (
-                    f"The differences of {title} are from {self.baseline} of "
-                    f"{provenance.name_board(found[0])}, on the {shared:,} instances of "
-                    f"{task or board.task} that they share."
-                )
+            yield from self._describe_pairing(board, task, title)
             yield from (f"{title}: {note}" for note in self._describe_runs(board))
         if any(board.anchor.facts.demo for board in boards):
             yield DEMO_NOTE
 
+    def _describe_pairing(self, board: Board, task: str | None, title: str) -> Iterator[str]:
+        if not (found := self._find_baseline(board)):
+            yield f"The baseline was not run on {title}."
+        elif found[0] is not board:
+            shared = max(
+                len(e.list_shared(found[1], task or board.task, m)) for e in board.entries for m in e.series
+            )
+            yield (
+                f"The differences of {title} are from {self.baseline} of "
+                f"{provenance.name_board(found[0])}, on the {shared:,} instances of "
+                f"{task or board.task} that they share."
+            )
+        shown = filter(self.shows, board.entries)
+        if (base := board.find_entry(self.baseline)) and sum(self.baseline in e.aliases for e in shown) > 1:
+            yield f"{title}: The baseline is {base.full_label}."
+
     def _describe_runs(self, board: Board) -> Iterator[str]:
         shown = list(filter(self.shows, board.entries))
-        if (base := board.find_entry(self.baseline)) and sum(self.baseline in e.aliases for e in shown) > 1:
-            yield f"The baseline is {base.full_label}."
         for entry in shown:
             if entry.name.endswith("†"):
                 yield f"{entry.name} has {', '.join(format_assignments(entry.changed_options))}."
@@ -270,7 +282,7 @@ class Comparison:
             )
 
 
-def _name_columns(boards: Sequence[Board]) -> list[str]:
+def name_columns(boards: Sequence[Board]) -> list[str]:
     """Returns each board's title, with its tasks if two titles are equal."""
     titles = list(map(provenance.name_board, boards))
     return titles if len(set(titles)) == len(titles) else list(map(provenance.name_with_tasks, boards))
@@ -279,6 +291,6 @@ def _name_columns(boards: Sequence[Board]) -> list[str]:
 def _tabulate_settings(boards: Sequence[Board]) -> Table:
     rows = [
         [name, provenance.describe_split(b), provenance.name_matcher(b), b.settings.data, f"{b.pooled.n:,}"]
-        for b, name in zip(boards, _name_columns(boards), strict=True)
+        for b, name in zip(boards, name_columns(boards), strict=True)
     ]
     return Table(["Backbone", "Split", "Matcher", "Data", "Instances"], rows, 4)

@@ -1,6 +1,6 @@
 """Tests differences between entries, with a correction for how many are tested together."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from math import comb
 from typing import TypeVar
@@ -124,3 +124,13 @@ def compare_pairs(family: Mapping[K, tuple[Entry, Entry, str, str]], among: int 
         ):
             gaps[key] = Difference(ours - theirs)
     return gaps
+
+
+def compare_tasks(entries: Iterable[Entry], first: str, second: str, metric: str) -> dict[Entry, Difference]:
+    """Subtracts each entry's figure on the second task from that on the first, and tests them all."""
+    paired = {entry: gap for entry in entries if (gap := entry.subtract_tasks(first, second, metric))}
+    adjusted = adjust_by_holm([gap.p for gap in paired.values()])
+    return {
+        entry: Difference(gap.value, gap, len(entry.split_shared(first, second, MODE_OF[metric])[0]), p_holm)
+        for (entry, gap), p_holm in zip(paired.items(), adjusted, strict=True)
+    }

@@ -2,12 +2,13 @@
 
 import html
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 from typing import Literal
 
 Mark = Literal["best", "strong"]
+PDF_CREATOR = "python -m harness leaderboard"
 
 # An underscore inside a word is no emphasis, and brackets are no link unless something follows them.
 _MARKUP = re.compile(r"[\\`*|<>&~$#]|(?<![^\W_])_|_(?![^\W_])|(?<=\])[(\[:]")
@@ -31,10 +32,18 @@ class Code:
 
 
 @dataclass(frozen=True)
+class Drawing:
+    """Holds a figure as SVG. Its PDF is made only if it is wanted."""
+
+    svg: str
+    render_pdf: Callable[[], bytes]
+
+
+@dataclass(frozen=True)
 class Figure:
     name: str
     caption: str
-    svg: str
+    drawing: Drawing
 
 
 @dataclass(frozen=True)

@@ -160,16 +160,19 @@ class Entry:
 
     def subtract(self, other: "Entry", task: str, metric: str) -> PairedDifference | None:
         """Returns the paired difference on the shared instances, or None if a figure is undefined there."""
-        mode = MODE_OF[metric]
-        if not (shared := self.list_shared(other, task, mode)):
-            return None
-        if metric in AREAS:
-            ours, theirs = (
-                [list_rated(own, mode) for own in e._list_records(shared, mode)] for e in (self, other)
-            )
-            return subtract_area(ours, theirs, metric)
-        fixed = all(e._is_fixed(metric) for e in (self, other))
-        return subtract_metric(self._resample(shared, mode), other._resample(shared, mode), metric, fixed)
+        shared = self.list_shared(other, task, MODE_OF[metric])
+        return self._subtract_on(shared, other, shared, metric)
+
+    def split_shared(self, first: str, second: str, mode: Mode) -> list[Instances]:
+        """Returns each task's instances of the questions that both tasks have."""
+        sides = [self.list_instances(task, mode) for task in (first, second)]
+        shared = set.intersection(*({question for _, _, question in side} for side in sides))
+        return [frozenset(instance for instance in side if instance[2] in shared) for side in sides]
+
+    def subtract_tasks(self, first: str, second: str, metric: str) -> PairedDifference | None:
+        """Returns the entry's figure on one task less that on another, paired by question."""
+        ours, theirs = self.split_shared(first, second, MODE_OF[metric])
+        return self._subtract_on(ours, self, theirs, metric)
 
     def subtract_never_answering(self, task: str) -> PairedDifference | None:
         """Returns the lead in Score over always abstaining, or None if no predictions are stored."""
@@ -187,6 +190,18 @@ class Entry:
     def confident(self) -> bool:
         """This is true if the stored predictions have confidences."""
         return any(record.modes[self.sweep.mode].confidence is not None for record in self.sweep.records)
+
+    def _subtract_on(
+        self, ours: Instances, other: "Entry", theirs: Instances, metric: str
+    ) -> PairedDifference | None:
+        mode, sides = MODE_OF[metric], ((self, ours), (other, theirs))
+        if not ours:
+            return None
+        if metric in AREAS:
+            one, two = ([list_rated(own, mode) for own in e._list_records(on, mode)] for e, on in sides)
+            return subtract_area(one, two, metric)
+        fixed = all(e._is_fixed(metric) for e in (self, other))
+        return subtract_metric(self._resample(ours, mode), other._resample(theirs, mode), metric, fixed)
 
     def _is_fixed(self, metric: str) -> bool:
         ends = self.get_interval(self.result.scores[-1].task, metric)

@@ -1,4 +1,4 @@
-"""Draws figures as SVG, with the same bytes on every machine that has the same matplotlib."""
+"""Draws figures as SVG and PDF, with the same bytes on every machine that has the same matplotlib."""
 
 import io
 import re
@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from harness.reporting.document import make_printable
+from harness.reporting.document import PDF_CREATOR, Drawing, make_printable
 
 Point = tuple[float, float]
 # A figure, and the two ends of its interval.
@@ -28,6 +28,7 @@ class Name(NamedTuple):
 _STYLE = {
     "svg.hashsalt": "harness",
     "svg.fonttype": "none",
+    "pdf.fonttype": 42,  # Many venues refuse the default, Type 3 fonts.
     "font.sans-serif": ["DejaVu Sans", "Verdana", "Arial"],
     "font.size": 9,
     "text.parse_math": False,
@@ -61,7 +62,7 @@ def colour_names(texts: Iterable[str]) -> dict[str, Name]:
     }
 
 
-def draw_score_against_cost(points: Mapping[Name, Point]) -> str:
+def draw_score_against_cost(points: Mapping[Name, Point]) -> Drawing:
     """Draws a point for each name, given as a number of tokens above 0 and a Score."""
     places = {name: (round(np.log10(tokens), 3), score) for name, (tokens, score) in points.items()}
     xs = [x for x, _ in places.values()]
@@ -76,12 +77,12 @@ def draw_score_against_cost(points: Mapping[Name, Point]) -> str:
         axes.set(xlim=(low, high), xlabel="Tokens per instance (logarithmic)", ylabel="Score")
         axes.grid(axis="x")
         _label(axes, places)
-        return _render_svg(canvas)
+        return _finish(canvas)
 
 
 def draw_risk_coverage(
     curves: Mapping[Name, Sequence[Point]], points: Mapping[Name, Point], bound: float | None
-) -> str:
+) -> Drawing:
     """Draws the curves and points, and names a curve that has no point at its end.
 
     Up to a coverage of `bound`, the best choice between the two paths makes no error.
@@ -99,10 +100,10 @@ def draw_risk_coverage(
         axes.set(xlim=(-2, 110), ylim=(-2, 102), xlabel="Coverage (%)", ylabel="Risk (%)")
         axes.grid(axis="x")
         _label(axes, places)
-        return _render_svg(canvas)
+        return _finish(canvas)
 
 
-def draw_gains(rows: Sequence[tuple[Name, str]], panels: Mapping[str, Sequence[Estimate | None]]) -> str:
+def draw_gains(rows: Sequence[tuple[Name, str]], panels: Mapping[str, Sequence[Estimate | None]]) -> Drawing:
     """Draws a panel for each metric. Each row is a method on a backbone, and a method's rows adjoin."""
     shapes = dict(zip(sorted({backbone for _, backbone in rows}), cycle(_SHAPES), strict=False))
     names = list(dict.fromkeys(name for name, _ in rows))
@@ -123,10 +124,10 @@ def draw_gains(rows: Sequence[tuple[Name, str]], panels: Mapping[str, Sequence[E
         canvas.axes[0].set_yticks(middles, [_shorten_name(name.text) for name in names])
         keys = [axes.plot([], [], shape, color="#444444", markersize=4.5)[0] for shape in shapes.values()]
         canvas.legend(keys, list(map(make_printable, shapes)), loc="upper center", ncols=2)
-        return _render_svg(canvas)
+        return _finish(canvas)
 
 
-def draw_shares(shares: Mapping[str, Mapping[str, float]]) -> str:
+def draw_shares(shares: Mapping[str, Mapping[str, float]]) -> Drawing:
     """Draws a bar for each name, cut into parts that add up to 100."""
     with _open_canvas(0.28 * len(shares) + 1, left=1.4, top=0.35) as canvas:
         (axes,) = canvas.axes
@@ -140,10 +141,10 @@ def draw_shares(shares: Mapping[str, Mapping[str, float]]) -> str:
         axes.set_yticks(range(len(shares)), list(map(make_printable, shares)))
         axes.set(xlim=(0, 100), ylim=(len(shares) - 0.5, -0.5), xlabel="Instances (%)")
         axes.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=4, borderaxespad=0)
-        return _render_svg(canvas)
+        return _finish(canvas)
 
 
-def draw_bars(colour: str, names: Sequence[str], panels: Mapping[str, Sequence[Estimate | None]]) -> str:
+def draw_bars(colour: str, names: Sequence[str], panels: Mapping[str, Sequence[Estimate | None]]) -> Drawing:
     """Draws a panel for each metric, with a bar for each of a method's variants. The first is darkest."""
     with _open_canvas(0.32 * len(names) + 0.8, len(panels), left=2.2, gap=0.15) as canvas:
         for axes, (metric, estimates) in zip(canvas.axes, panels.items(), strict=True):
@@ -157,10 +158,10 @@ def draw_bars(colour: str, names: Sequence[str], panels: Mapping[str, Sequence[E
             )
             axes.set(ylim=(len(names) - 0.5, -0.5), xlabel=metric)
             axes.grid(axis="x")
-        return _render_svg(canvas)
+        return _finish(canvas)
 
 
-def draw_lines(label: str, panels: Mapping[str, Mapping[Name, Sequence[Point]]]) -> str:
+def draw_lines(label: str, panels: Mapping[str, Mapping[Name, Sequence[Point]]]) -> Drawing:
     """Draws a panel for each metric, with a line for each name."""
     top = 0.45 + 0.2 * -(-len(next(iter(panels.values()))) // 3)
     with _open_canvas(2.1 + top, len(panels), left=0.45, top=top, gap=0.3) as canvas:
@@ -172,10 +173,10 @@ def draw_lines(label: str, panels: Mapping[str, Mapping[Name, Sequence[Point]]])
             axes.set_title(metric, fontsize=9)
             axes.grid()
         canvas.legend(*canvas.axes[0].get_legend_handles_labels(), loc="upper center", ncols=3)
-        return _render_svg(canvas)
+        return _finish(canvas)
 
 
-def draw_heat_map(labels: Sequence[str], panels: Mapping[str, Mapping[tuple[int, int], float]]) -> str:
+def draw_heat_map(labels: Sequence[str], panels: Mapping[str, Mapping[tuple[int, int], float]]) -> Drawing:
     """Draws a panel for each metric, with a square for each pair. `labels` name the rows and columns."""
     with _open_canvas(3.6, len(panels), top=0.35, right=0.3) as canvas:
         for axes, (metric, values) in zip(list(canvas.axes), panels.items(), strict=True):
@@ -191,7 +192,7 @@ def draw_heat_map(labels: Sequence[str], panels: Mapping[str, Mapping[tuple[int,
             low, high = mesh.get_clim()
             steps = np.linspace(low, max(high, low + 1e-3), 25)
             canvas.colorbar(mesh, ax=axes, boundaries=steps, ticks=steps[::6], format="%.3g")
-        return _render_svg(canvas)
+        return _finish(canvas)
 
 
 def _choose_height(places: Mapping[Name, Point]) -> float:
@@ -247,15 +248,33 @@ def _open_canvas(
     gap: float = 0.25,
 ) -> Iterator[Any]:
     """Opens a figure with fixed margins, in inches: a layout engine's can differ from run to run."""
-    from matplotlib import style
     from matplotlib.figure import Figure
 
-    with style.context(["default", _STYLE]), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing")  # the viewer draws the text, in its own fonts
+    with _use_style():
         canvas = Figure((_WIDTH, height))
         canvas.subplots(1, panels)
         canvas.subplots_adjust(left / _WIDTH, 0.55 / height, 1 - right / _WIDTH, 1 - top / height, gap)
         yield canvas
+
+
+@contextmanager
+def _use_style() -> Iterator[None]:
+    from matplotlib import style
+
+    with style.context(["default", _STYLE]), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")  # An SVG's viewer draws text in its own fonts.
+        yield
+
+
+def _finish(canvas: Any) -> Drawing:
+    return Drawing(_render_svg(canvas), lambda: _render_pdf(canvas))
+
+
+def _render_pdf(canvas: Any) -> bytes:
+    content = io.BytesIO()
+    with _use_style():
+        canvas.savefig(content, format="pdf", metadata={"Creator": PDF_CREATOR, "CreationDate": None})
+    return content.getvalue()
 
 
 def _render_svg(canvas: Any) -> str:

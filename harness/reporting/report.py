@@ -2,18 +2,16 @@
 
 from base64 import b64encode
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from importlib import resources
 from typing import Any
 
 import jinja2
 
 from harness.data.load import Loaded
-from harness.data.splits import hash_question, sample
-from harness.errors import HarnessError, some
 from harness.reporting import provenance
 from harness.reporting.boards import Board
 from harness.reporting.document import Page
+from harness.reporting.instances import find_instances
 from harness.scoring.records import Graded
 
 
@@ -27,7 +25,8 @@ def render_html(pages: Sequence[Page], boards: Sequence[Board], loaded: Mapping[
     texts: dict[str, dict[str, Any]] = {}
     for board in browsed:
         if own := loaded.get(board.anchor.judges_responses):
-            texts |= _collect_texts(board, own)
+            for i in find_instances(board.anchor, own, provenance.name_board(board)).values():
+                texts[f"{i.task} {i.id}"] = {"question": i.question, "context": i.context, "gold": i.answers}
     environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
     environment.filters["kind"] = lambda value: type(value).__name__
     environment.filters["base64"] = lambda text: b64encode(text.encode()).decode()
@@ -38,33 +37,6 @@ def render_html(pages: Sequence[Page], boards: Sequence[Board], loaded: Mapping[
     )
     data = {"texts": texts, "boards": list(map(_list_instances, browsed))}
     return environment.from_string(template).render(pages=pages, data=data, css=css, js=js)
-
-
-def _collect_texts(board: Board, loaded: Loaded) -> dict[str, dict[str, Any]]:
-    """Returns the text of each instance whose task is loaded, and refuses data other than the run's."""
-    settings, instances = board.settings, {instance.id: instance for instance in loaded.instances}
-    records = [record for record in board.anchor.records if record.task in loaded.tasks]
-    fix = "Give the --data or --task that the run had, or leave it out with --backbone."
-    if strange := [
-        r.id
-        for r in records
-        if r.id not in instances or hash_question(instances[r.id].question) != r.question
-    ]:
-        raise HarnessError(
-            f"the data lacks instances of {provenance.name_board(board)}: {some(strange)}.\n{fix}"
-        )
-    used = {*settings.tasks, *(() if settings.held_out else settings.train_on)}
-    # A lone held-out task was fitted on the benchmarks, which its fingerprint covers.
-    if used <= set(loaded.tasks) and not (settings.held_out and len(used) == 1):
-        parts = [[i for i in loaded.instances if i.task == task] for task in used]
-        limit, seed = settings.limit, settings.drawing_seed
-        kept = [i for part in parts for i in (sample(part, limit, seed) if limit else part)]
-        if replace(loaded, instances=tuple(kept)).fingerprint != settings.data:
-            raise HarnessError(f"the data is not what {provenance.name_board(board)} was run on.\n{fix}")
-    return {
-        f"{i.task} {i.id}": {"question": i.question, "context": i.context, "gold": i.answers}
-        for i in (instances[record.id] for record in records)
-    }
 
 
 def _list_instances(board: Board) -> dict[str, Any]:

@@ -17,7 +17,7 @@ from pydantic import (
     model_validator,
 )
 
-from harness.plugins.task import HELD_OUT, TASKS
+from harness.plugins.task import HELD_OUT, TASKS, split_condition
 from harness.scoring.metrics import MODE_OF
 from harness.scoring.outcomes import CELLS, MODES, Cell, Mode
 from harness.scoring.records import Record
@@ -386,13 +386,16 @@ class Result(Stored):
             return self.records
         if not scores.pooled:
             return [record for record in self.records if record.task == scores.task]
-        members = {task for task in self.settings.tasks if find_group(task) == scores.task}
+        members = {row.task for row in self.scores if find_group(row.task) == scores.task}
         records = [record for record in self.records if record.task in members]
         return records if len(records) == scores.n else []
 
 
 def find_group(task: str) -> str | None:
-    """Returns the group of a registered task, if it has one."""
+    """Returns the group of a registered task, if it has one, or the task that a condition belongs to."""
+    whole, condition = split_condition(task)
+    if condition:
+        return whole
     return known.group if (known := TASKS.all().get(task)) else None
 
 

@@ -4,6 +4,7 @@ import pytest
 
 from harness import Method, Prediction, register_method, route
 from harness.reporting import figures
+from harness.reporting.document import Drawing
 
 
 @pytest.fixture
@@ -42,4 +43,4 @@ def lab(world):
 def undrawn(monkeypatch):
     """Drawing is most of a page's cost, so each figure is only the text of its arguments."""
     for name in [name for name in vars(figures) if name.startswith("draw_")]:
-        monkeypatch.setattr(figures, name, lambda *arguments: repr(arguments))
+        monkeypatch.setattr(figures, name, lambda *arguments: Drawing(repr(arguments), bytes))

@@ -164,16 +164,20 @@ def test_latex_and_csv_have_each_task_and_keep_text_as_text(lab):
     lab.run("knower,vanilla-rag,closed-book", "qa.jsonl,=a_b.jsonl", backbone="@m&\\input{x}%")
     flags = ["--task", "qa,=a_b", "--metric", "acc,r_c", "--format"]
     latex = [line for line in compared(lab, *flags, "latex").splitlines() if not line.startswith("%")]
-    name = r"@m\&\textbackslash{}input\{x\}\%"
-    assert latex[0] == r"\begin{tabular}{lrrrr}" and latex[-1] == r"\end{tabular}"
-    assert (
-        latex[2] == rf" & \multicolumn{{2}}{{c}}{{{name}: qa}} & \multicolumn{{2}}{{c}}{{{name}: =a\_b}} \\"
-    )
-    assert latex[3] == r"Method & Acc & R\_C & Acc & R\_C \\"
-    assert latex[5] == r"vanilla-rag & $50.0$ & $50.0$ & $50.0$ & $50.0$ \\"
-    assert latex[7].startswith(
-        r"knower & $66.7$ ($\mathbf{+16.7}$) & $0.0$ ($\mathbf{-50.0}$) & $66.7$ ($+16.7$)"
-    )
+    assert latex == [
+        r"\begin{tabular}{lrrrr}",
+        r"\toprule",
+        r" & \multicolumn{2}{c}{qa} & \multicolumn{2}{c}{=a\_b} \\",
+        r"\cmidrule(lr){2-3} \cmidrule(lr){4-5}",
+        r"Method & Acc & R\_C & Acc & R\_C \\",
+        r"\midrule",
+        r"vanilla-rag & $50.0$ & $50.0$ & $50.0$ & $50.0$ \\",
+        r"closed-book & $33.3^{*}$ & $50.0$ & $33.3$ & $50.0$ \\",
+        r"knower & $\mathbf{66.7}^{*}$ & $\mathbf{0.0}^{*}$ & $\mathbf{66.7}$ & $\mathbf{0.0}$ \\",
+        r"(oracle) & $66.7^{*}$ & $0.0^{*}$ & $66.7$ & $0.0$ \\",
+        r"\bottomrule",
+        r"\end{tabular}",
+    ]
     table = list(csv.DictReader(io.StringIO(compared(lab, *flags, "csv"))))
     assert {(row["backbone"], row["task"]) for row in table} == {
         ("'@m&\\input{x}%", t) for t in ("qa", "'=a_b")

@@ -68,3 +68,14 @@ def test_marks_and_labels_cover_nothing_and_keep_their_colour_where_methods_tie(
     monkeypatch.setattr(Figure, "savefig", measure_and_save)
     draw({name: (100 if index % 8 else 20, index % 7 * 15) for index, name in enumerate(NAMES)})
     assert drawn and not any(one.overlaps(other) for one, other in combinations(drawn, 2))
+
+
+def test_figures_are_written_as_pdf_on_request_and_no_other_pdf_is_touched(lab):
+    lab.run("closed-book", mode="answer")
+    Path("leaderboards").mkdir()
+    Path("leaderboards/mine.pdf").write_bytes(b"%PDF-1.4")
+    assert lab.cli("leaderboard", "--pdf")[0] == lab.cli("leaderboard", "--pdf", "--check")[0] == 0
+    drawn = [path.with_suffix(".pdf").read_bytes() for path in Path("leaderboards").rglob("*.svg")]
+    assert drawn and all(pdf.startswith(b"%PDF") and b"/Type3" not in pdf for pdf in drawn)
+    assert lab.cli("leaderboard")[0] == 0
+    assert [path.name for path in Path("leaderboards").rglob("*.pdf")] == ["mine.pdf"]

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain, islice
 from pathlib import Path
 
@@ -27,13 +27,15 @@ from harness.data.readers import BadRow, Row, read_rows
 from harness.errors import HarnessError, some
 from harness.grading.matchers.paper import words_overlap
 from harness.grading.refusals import says_nothing
-from harness.plugins.task import Instance
+from harness.plugins.task import Instance, split_condition
 
 log = logging.getLogger(__name__)
 
 # A record may lack a key, so the columns are looked for in this many.
 _SURVEYED = 20
 _SHOWN = 5
+# A column with more values than this is likelier to hold illnesses, say, than an experiment's conditions.
+_MOST_CONDITIONS = 20
 
 
 @dataclass(frozen=True)
@@ -87,6 +89,13 @@ def read_instances(path: Path, config: DataConfig) -> OwnFile:
         log.warning("left out %s", cause)
     if skipped:
         log.warning("%s: invalid rows left out: %s", path.name, f"{skipped:,}")
+    conditions = len({instance.task for instance in instances})
+    if conditions > _MOST_CONDITIONS and "condition" not in dict(parse_columns(config.columns)):
+        instances = [replace(instance, task=name_task(path)) for instance in instances]
+        reader.warnings.append(
+            f'the column "condition" has {conditions:,} values, and is not read; '
+            "--columns condition=condition makes a sub-task of each"
+        )
     return OwnFile(_check_usable(path, instances), skipped, reader.warnings)
 
 
@@ -169,7 +178,7 @@ def _check_usable(path: Path, instances: list[Instance]) -> list[Instance]:
         raise HarnessError(
             f"{path.name} has no usable rows.\nGive a file with a question and a context in each."
         )
-    if empty := [instance.id for instance in instances if not instance.context]:
+    if empty := [i.id for i in instances if not i.context and split_condition(i.task)[1] != "none"]:
         log.warning("%s: the context is empty in %s", path.name, some(empty))
     return instances
 
@@ -189,6 +198,8 @@ def _make_instances(
     answers = read_gold(row, names["answers"]) if "answers" in names else ()
     wrong = values.read_aliases(row, names["misleading_answers"]) if "misleading_answers" in names else ()
     label = values.read_label(row, names["context_true"]) if "context_true" in names else None
+    if "condition" in names:
+        task = f"{task}/{values.read_condition(row, names['condition'])}"
     contexts = [column for column in columns if column.role in CONTEXTS]
     for column in contexts:
         ending = f"-{column.name}" if len(contexts) > 1 else ""

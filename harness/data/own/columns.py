@@ -47,6 +47,7 @@ _USUAL_NAMES = {
     f"{_GOLD_NAMES} truth truths gt golden expected ideal answer target targets answers.text answer.aliases",
     "misleading_answers": "misleading_answers misleading_answer wrong_answer ck_target_answer",
     "context_true": "context_true ck_relation",
+    "condition": "condition",
 }
 
 # In `--columns`, this names the key of the list that holds the records.
@@ -54,7 +55,7 @@ RECORDS = "records"
 
 # These are read only from a log, so that a bad value in them cannot stop a run that does not need them.
 _OF_RESPONSES = frozenset({"response", "correct", "confidence"})
-_LABELS = frozenset({"answers", "misleading_answers", "context_true", "correct"})
+_LABELS = frozenset({"answers", "misleading_answers", "context_true", "correct", "condition"})
 
 # The roles that make an instance, and whether its passage is then true.
 CONTEXTS = {"context": None, "true": True, "misleading": False}

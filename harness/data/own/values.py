@@ -74,6 +74,12 @@ def read_label(row: Row, column: str) -> bool | None:
     return _LABELS[word.casefold()]
 
 
+def read_condition(row: Row, column: str) -> str:
+    """Returns the name of the row's condition. A spreadsheet saves the name "true" as TRUE."""
+    name = row.as_text(row.values.get(column), column) or "unnamed"
+    return name.lower() if name.lower() in ("true", "false") else name
+
+
 def _list_aliases(written: object, row: Row, column: str) -> list[Any]:
     value = parse_printed(written)
     if isinstance(value, str) and _UNREAD_LIST.match(value):

@@ -1,0 +1,189 @@
+"""`show` prints stored predictions beside the text of their instances."""
+
+import logging
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from json import dumps
+from textwrap import fill
+from typing import Any
+
+from harness.cli.reports import check_names, read_boards
+from harness.config import ShowConfig, configured_by, select_data
+from harness.core.flags import split_list
+from harness.data.load import Loaded, load_instances, resolve
+from harness.errors import HarnessError, some
+from harness.plugins.task import Instance, split_condition
+from harness.reporting import provenance
+from harness.reporting.boards import Board
+from harness.reporting.entries import Entry
+from harness.reporting.instances import find_instances
+from harness.results import Result
+from harness.results.rows import flatten_prediction
+from harness.scoring.outcomes import CELLS, Mode
+from harness.scoring.records import Graded, Record
+
+log = logging.getLogger(__name__)
+
+_MERIT = {"wrong": 0, "abstained": 1, "right": 2}
+_WIDTH, _MARGIN = 110, 12
+
+
+@dataclass(frozen=True)
+class _Run:
+    """Holds one result of the method, with its instances by id, and the predictions of any rival."""
+
+    title: str
+    label: str
+    result: Result
+    mode: Mode
+    instances: Mapping[str, Instance]
+    rival: str
+    rival_graded: Mapping[str, Graded]
+
+
+@configured_by(ShowConfig)
+def show(config: ShowConfig) -> None:
+    """Print instances with their passage, their gold and a method's decision. No model."""
+    runs = _find_runs(config)
+    records = [record for run in runs for record in run.result.records if record.id in run.instances]
+    check_names("cell", _list_cells(config), CELLS)
+    check_names(
+        "condition", split_list(config.condition), {split_condition(r.task)[1] for r in records} - {""}
+    )
+    if strange := sorted({*split_list(config.id)} - {record.id for record in records}):
+        raise HarnessError(
+            f"no tested instance has the id {some(strange)}.\nGive one such as {records[0].id}."
+        )
+    rows: list[dict[str, Any]] = []
+    for run in runs:
+        matching = list(_filter_records(run, config))
+        shown = matching[: config.limit]
+        if config.json:
+            rows += (_make_row(run, record) for record in shown)
+        else:
+            cut = f", the first {len(shown):,} shown" if len(shown) < len(matching) else ""
+            heading = f"{run.title}: {len(matching):,} of {len(run.instances):,} instances{cut}"
+            print(heading, *(_format_instance(run, record) for record in shown), sep="\n\n", end="\n\n")
+    if config.json:
+        print(dumps(rows, indent=1))
+
+
+def _find_runs(config: ShowConfig) -> list[_Run]:
+    """Finds each stored run of the method on the tasks. One that cannot be shown is named, and left out."""
+    stored, tasks = read_boards(config, config.backbone, summaries=False), split_list(config.task, "--task")
+    names = resolve(tasks).keys()
+    if not (boards := [board.unfold() for board in stored if names & {*board.settings.tasks}]):
+        run = sorted({task for board in stored for task in board.settings.tasks})
+        raise HarnessError(f"no result is of {some(list(names))}.\nGive a --task that was run: {some(run)}.")
+    methods = {alias for board in boards for entry in board.entries for alias in entry.aliases}
+    check_names("method", [config.method, config.beaten_by or config.method], methods)
+    loaded = {
+        responses: load_instances(select_data(config, tasks, limit=None, seed=0, responses=responses))
+        for responses in {
+            board.anchor.judges_responses for board in boards if board.find_entry(config.method)
+        }
+    }
+    runs, faults = {}, []
+    for board, entry in ((b, e) for b in boards for e in b.entries if config.method in e.aliases):
+        try:
+            found = _open_run(board, entry, loaded[board.anchor.judges_responses], config)
+            runs.setdefault((found.result.file, found.rival), found)  # A result may be on several boards.
+        except HarnessError as fault:
+            faults.append(fault)
+    if not runs:
+        raise faults[0]
+    for cause in dict.fromkeys(str(fault).partition("\n")[0] for fault in faults):
+        log.warning("left out a run, because %s", cause)
+    return list(runs.values())
+
+
+def _open_run(board: Board, entry: Entry, loaded: Loaded, config: ShowConfig) -> _Run:
+    where, mode = provenance.name_board(board), config.mode or next(iter(entry.series))
+
+    def choose_result(name: str, entry: Entry | None, seed: int | None) -> Result:
+        for result in entry.series.get(mode, ()) if entry else ():
+            if seed in (None, result.settings.seed):
+                return result
+        with_seed = "" if seed is None else f" with seed {seed}"
+        raise HarnessError(
+            f"{name} was not run on {where} in {mode} mode{with_seed}.\n"
+            "Run it so, or give another --mode or --seed."
+        )
+
+    result, rival, graded = choose_result(entry.full_label, entry, config.seed), "", {}
+    if config.beaten_by:
+        other = board.find_entry(config.beaten_by)
+        records = choose_result(config.beaten_by, other, result.settings.seed).records
+        rival, graded = other.full_label if other else "", {r.id: r.modes[mode] for r in records}
+    title = f"{entry.full_label} on {where}, seed {result.settings.seed}, in {mode} mode"
+    return _Run(title, entry.full_label, result, mode, find_instances(result, loaded, where), rival, graded)
+
+
+def _list_cells(config: ShowConfig) -> list[str]:
+    return [cell.upper() for cell in split_list(config.cell)]
+
+
+def _filter_records(run: _Run, config: ShowConfig) -> Iterator[Record]:
+    verdicts = ["wrong"] * config.wrong + ["right"] * config.right
+    filters = verdicts, _list_cells(config), split_list(config.condition), split_list(config.id)
+    for record in run.result.records:
+        verdict = record.modes[run.mode].verdict
+        values = verdict, record.cell, split_condition(record.task)[1], record.id
+        if (
+            record.id in run.instances
+            and all(value in wanted for value, wanted in zip(values, filters, strict=True) if wanted)
+            and (not run.rival or _MERIT[run.rival_graded[record.id].verdict] > _MERIT[verdict])
+        ):
+            yield record
+
+
+def _make_row(run: _Run, record: Record) -> dict[str, Any]:
+    instance = run.instances[record.id]
+    row = flatten_prediction(run.result, record, run.mode) | {
+        "label": run.label,
+        "question": instance.question,
+    }
+    row |= {"context": instance.context, "gold": instance.answers, "misleading": instance.misleading_answers}
+    if rival := run.rival_graded.get(record.id):
+        row |= {"other": run.rival, "other_answer": rival.answer, "other_verdict": rival.verdict}
+    return row
+
+
+def _format_instance(run: _Run, record: Record) -> str:
+    instance = run.instances[record.id]
+    fields = [
+        ("question", instance.question),
+        *(("passage", text) for text in instance.passages or ["(none)"]),
+    ]
+    fields.append(("gold", " | ".join(instance.answers) or "(none)"))
+    if instance.misleading_answers:
+        fields.append(("misleading", " | ".join(instance.misleading_answers)))
+    if record.cell:
+        paths = zip(("PK", "CK"), (record.pk_answer, record.ck_answer), record.cell[1:], strict=True)
+        fields += [
+            (side, f"{answer} ({'right' if digit == '1' else 'wrong'})") for side, answer, digit in paths
+        ]
+    fields.append(("decision", _describe_decision(run.label, record.modes[run.mode])))
+    if run.rival:
+        fields.append(("beaten by", _describe_decision(run.rival, run.rival_graded[record.id])))
+    place = ", ".join(filter(None, (record.task, record.cell)))
+    return "\n".join([f"{record.id} ({place})", *(line for field in fields for line in _wrap(*field))])
+
+
+def _describe_decision(method: str, graded: Graded) -> str:
+    withheld = graded.verdict == "abstained" and graded.answer is not None
+    remarks = [
+        f"abstains; it would be {'right' if graded.right else 'wrong'}" if withheld else graded.verdict,
+        *([f"trusts {graded.source.upper()}"] if graded.source else []),
+        *([] if graded.confidence is None else [f"confidence {graded.confidence:.2f}"]),
+    ]
+    return f"{method}: {'(no answer)' if graded.answer is None else graded.answer} ({', '.join(remarks)})"
+
+
+def _wrap(name: str, text: str) -> Iterator[str]:
+    """Indents every line of the text, so that none can pass for a field or an instance of its own."""
+    for line in filter(str.strip, text.split("\n")):
+        margin, name = f"  {name:{_MARGIN}}", ""
+        yield fill(
+            line, _WIDTH, initial_indent=margin, subsequent_indent=" " * len(margin), break_long_words=False
+        )
