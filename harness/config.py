@@ -376,7 +376,8 @@ class ServeConfig(FittedConfig):
     max_passages: int = 100
     """The most passages in a request. One with more gets a 413."""
     max_sentences: int = 1000
-    """The most sentences and lines in a response. One with more gets a 413."""
+    """The most sentences and lines in a response, which may have 100 times as many characters. A longer one
+    gets a 413."""
     cache: str | Path | None = None
     """The folder of cached model calls. Default: a temporary one, removed at the end."""
     cache_size: int | str | None = None

@@ -132,8 +132,8 @@ def test_what_would_take_long_to_read_or_judge_is_refused_while_the_gate_is_busy
     with served("quoted") as caller, ThreadPoolExecutor(1) as pool, batches.held():
         pool.submit(caller.ask, *asked(1), response="gold1")
         assert batches.begun.wait(60)
-        for stop in (". ", "\n", "\u3002", "?"):
-            status, message = refusal(caller.ask(*asked(1), response=f"A{stop}" * 110_000))
+        for response in (*(f"A{stop}" * 1001 for stop in (". ", "\n", "\u3002", "?")), "\u0301" * 100_001):
+            status, message = refusal(caller.ask(*asked(1), response=response))
             assert status == 413 and "more than 1,000 sentences" in message
         for body, cause in [
             ({"messages": [{}] * 240_000}, "240,000 messages"),

@@ -22,6 +22,7 @@ from itertools import cycle, islice
 from pathlib import Path
 from queue import Empty, SimpleQueue
 from tempfile import TemporaryDirectory
+from threading import Thread
 from typing import Any
 
 import fire
@@ -68,8 +69,8 @@ class Served:
 
 
 @contextmanager
-def _served(folder: Path, *flags: str) -> Iterator[Served]:
-    command = [sys.executable, "-m", "harness", "serve", str(folder), "--port", "0", *flags]
+def start_service(*arguments: str | Path) -> Iterator[Served]:
+    command = [sys.executable, "-m", "harness", "serve", *map(str, arguments), "--port", "0"]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
         try:
             said = ""
@@ -79,9 +80,11 @@ def _served(folder: Path, *flags: str) -> Iterator[Served]:
                     break
             else:
                 raise SystemExit(said)
+            Thread(target=list, args=[process.stderr], daemon=True).start()  # A full pipe would stop it.
             yield Served(said.partition("listening on http://")[2].split()[0], psutil.Process(process.pid))
         finally:
             process.terminate()
+            process.wait()
 
 
 def _log(task: str, data: str | None, characters: int | None) -> list[Body]:
@@ -117,7 +120,7 @@ def throughput(
     for method in methods.split(",") if isinstance(methods, str) else methods:
         with TemporaryDirectory() as scratch:
             bodies = _fit(method, log, Path(scratch, "fitted"), backbone=backbone)
-            with _served(Path(scratch, "fitted")) as served:
+            with start_service(Path(scratch, "fitted")) as served:
                 rates = []
                 for callers, share in ((1, bodies[::2]), (CALLERS, bodies[1::2])):
                     start = time.perf_counter()
@@ -143,7 +146,7 @@ def soak(task: str, requests: int = 10_000, cache_size: str = "10MB", data: str 
             "saber-fast", _log(task, data, characters=100), folder, backbone=backbone, prompt=prompt
         )
         distinct = (b | {"question": f"{n}. {b['question']}"} for n, b in enumerate(cycle(bodies)))
-        with _served(folder, "--cache", str(cache), "--cache-size", cache_size) as served:
+        with start_service(folder, "--cache", str(cache), "--cache-size", cache_size) as served:
             rows, done = [], 0
             for _ in range(10):
                 done += len(served.latencies(list(islice(distinct, requests // 10)), CALLERS))

@@ -17,6 +17,7 @@ from harness.errors import HarnessError, TooLong
 
 T = TypeVar("T")
 
+_SENTENCE_LENGTH = 100
 _SENTENCE_END = regex.compile(r"[\p{Sentence_Terminal}\n](?<!\.(?=\w))\W*+")
 _HOST = regex.compile(r"(?|\[(.*)\]|([^:]*))(?::\d*)?")
 
@@ -77,10 +78,14 @@ async def read_body(request: Request, most: int, seconds: float) -> bytes:
     return bytes(content)
 
 
-def check_sentences(response: str | None, most: int) -> None:
-    """Count roughly, by stops and line ends, and no further than the limit."""
-    if any(islice(_SENTENCE_END.finditer(response or ""), most, None)):
-        raise TooLong(f"the response has more than {most:,} sentences.\nSend or ask for a shorter one.")
+def check_response(response: str, most: int) -> None:
+    """Count roughly, by stops and line ends. Text with no stops is limited by its length."""
+    longest = most * _SENTENCE_LENGTH
+    if len(response) > longest or any(islice(_SENTENCE_END.finditer(response), most, None)):
+        raise TooLong(
+            f"the response has more than {most:,} sentences or {longest:,} characters.\n"
+            "Send or ask for a shorter one."
+        )
 
 
 async def stop_if_gone(request: Request, work: Coroutine[Any, Any, T]) -> T:

@@ -100,7 +100,7 @@ class Service:
     def _check_limits(self, query: Query, passages: int, tau: float | None) -> None:
         if passages > (most := self._config.max_passages):
             raise TooLong(f"there are {passages:,} passages.\nSend at most {most:,}.")
-        admission.check_sentences(query.response, self._config.max_sentences)
+        admission.check_response(query.response or "", self._config.max_sentences)
         self.decider.check_tau(tau)
 
     # The routes.
@@ -136,7 +136,7 @@ class Service:
 
     async def _judge_choice(self, query: Query, tau: float | None) -> Json:
         try:
-            admission.check_sentences(query.response, self._config.max_sentences)
+            admission.check_response(query.response or "", self._config.max_sentences)
             return await self.decider.decide(query, tau, needs_passages=True)
         except Exception as error:
             if not self._config.shadow:
