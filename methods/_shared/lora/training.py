@@ -58,7 +58,7 @@ def make_trainer(
             report_to="none",
             **arguments,
         )
-    pin_device(args, model.device)
+    pin_device(args, model)
     # Padding is masked, so any token serves.
     tokenizer.pad_token = tokenizer.pad_token or tokenizer.eos_token or tokenizer.convert_ids_to_tokens(0)
     dataset = Dataset.from_list(rows)

@@ -29,11 +29,14 @@ def score_replies_only() -> AbstractContextManager[object]:
     return patch("trl.trainer.utils._use_triton", lambda device: True, create=True)
 
 
-def pin_device(config: Any, device: torch.device) -> None:
+def pin_device(config: Any, model: Any) -> None:
     """The trainer would otherwise move the model to the first GPU, and refuse a machine with several.
 
-    Of a model spread over several, `device` is the one that takes the tokens, and the trainer moves nothing.
+    A model that is spread over several stays so, but for its head, which joins the embeddings. trl reads the
+    head's weight directly and leaves the loss beside it, and then expects that loss where the tokens are.
     """
+    device = model.device
+    model.get_output_embeddings().to(device)
     config._setup_devices, config._n_gpu = device, min(config.n_gpu, 1)
     if device.type == "cuda":
         torch.cuda.set_device(device)

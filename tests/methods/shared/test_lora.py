@@ -17,7 +17,7 @@ from harness.backbone.template import Template
 from harness.methods._shared.lora import Lora, TrainingExample
 from harness.methods._shared.lora import method as lora
 from harness.methods._shared.lora.stored import read_adapter, write_adapter
-from tests.models import DEVICE, save_tiny, small_tokenizer
+from tests.models import DEVICE, save_tiny, small_tokenizer, tiny
 
 WORDS = ["river", "planet", "painter", "island", "metal"]
 PAIRS = [TrainingExample(Prompt(f"Name a {word}."), (f"The {word}", "No")) for word in WORDS]
@@ -361,6 +361,17 @@ def test_the_private_names_of_trl_still_exist(kind, tmp_path):
     config = getattr(trl, f"{kind}Config")(tmp_path, use_cpu=True, bf16=False)
     config._setup_devices, config._n_gpu = "a device", 7
     assert (config.device, config.n_gpu) == ("a device", 7)
+
+
+def test_the_head_of_a_spread_model_is_moved_to_the_device_that_takes_the_tokens():
+    """With no second GPU to be had, "meta" stands for the first device and the CPU for the last."""
+    from harness.methods._shared.lora.trl_private import pin_device
+
+    model = tiny(tie_word_embeddings=False)
+    model.get_input_embeddings().to("meta")
+    pin_device(SimpleNamespace(n_gpu=2), model)
+    assert model.lm_head.weight.is_meta
+    assert not any(weight.is_meta for weight in model.model.layers.parameters())
 
 
 def test_logits_are_worked_out_for_the_reply_alone(tiny_lm, monkeypatch):
