@@ -1,13 +1,17 @@
 """Each head's share of attention equals the sum of eager transformers' weights."""
 
+import weakref
+
 import numpy as np
 import pytest
 import torch
+from torch.utils._python_dispatch import TorchDispatchMode
 
-from harness import HarnessError, Intervention, Prompt, Span, load_task, open_backbone
+from harness import Decoding, HarnessError, Intervention, Prompt, Span, load_task, open_backbone
 from harness.backbone.backbone import Backbone
 from harness.backbone.cache import Cache
 from harness.backbone.cost import Meter
+from harness.backbone.local import hardware, paged
 from harness.backbone.local.paged import ARCHITECTURES
 from tests.backbone.reference import Reference, assert_close
 from tests.models import DEVICE, save_tiny
@@ -50,6 +54,66 @@ def assert_eager(lm, plain):
 def test_shares_are_those_of_eager_attention(tmp_path, model_type):
     with open_backbone(str(save_tiny(tmp_path, model_type)), dtype="float32", device=DEVICE) as lm:
         assert_eager(lm, Reference(tmp_path))
+
+
+@pytest.mark.parametrize(
+    ("model_type", "changes"), [("gemma3", {"sliding_window": 64}), ("gemma2", {}), ("qwen3_5_text", {})]
+)
+def test_the_general_path_gives_them_too(tmp_path, model_type, changes):
+    with open_backbone(str(save_tiny(tmp_path, model_type, **changes)), dtype="float32", device=DEVICE) as lm:
+        assert_eager(lm, Reference(tmp_path))
+
+
+def test_a_model_without_attention_says_so(tmp_path):
+    with (
+        open_backbone(str(save_tiny(tmp_path, "mamba"))) as lm,
+        pytest.raises(HarnessError, match="no attention"),
+    ):
+        lm.attention(PAIRS[1:2])
+
+
+@pytest.fixture
+def small_passes(monkeypatch):
+    """A piece has 200 tokens, so that short prompts are read as long ones are."""
+    monkeypatch.setattr(hardware, "choose_budget", lambda *_: hardware.Budget(200, 8, 2**30))
+    monkeypatch.setattr(paged, "EXCESS", 0)
+
+
+class Peak(TorchDispatchMode):
+    """The most bytes that the tensors made in this block hold at one time."""
+
+    def __init__(self):
+        super().__init__()
+        self.alive, self.bytes = weakref.WeakKeyDictionary(), 0
+
+    def __torch_dispatch__(self, function, types, args=(), kwargs=None):
+        result = function(*args, **kwargs or {})
+        if isinstance(result, torch.Tensor) and not result.is_mkldnn and result.nbytes > 2**12:
+            self.alive[result.untyped_storage()] = result.untyped_storage().nbytes()
+            self.bytes = max(self.bytes, sum(self.alive.values()))
+        return result
+
+
+@pytest.mark.parametrize("changes", [{}, {"sliding_window": 64}], ids=["fast", "general"])
+def test_memory_grows_no_faster_than_the_length(tmp_path, small_passes, changes):
+    folder = save_tiny(tmp_path, "mistral", num_hidden_layers=1, **changes)
+    peaks = []
+    with open_backbone(str(folder), dtype="float32", device="cpu") as lm:
+        for length in (700, 2800):
+            with Peak() as peak:
+                lm.attention([(Span(Prompt("~" * length)), "~" * (length // 5))])
+            peaks.append(peak.bytes)
+    assert peaks[1] < 6 * peaks[0]  # four times the length, whose square would give 16
+
+
+def test_prompts_that_are_read_in_pieces_give_the_same(tiny_model, tiny_lm, small_passes):
+    plain = Reference(tiny_model)
+    assert_eager(tiny_lm, plain)
+    texts = [f"{TEXT} {PASSAGE * 4} {end}" for end in ("Who?", "Why not?")]
+    for text, reply in zip(texts, tiny_lm.generate(list(map(Prompt, texts)), Decoding(2)), strict=True):
+        assert_close(
+            reply.logprobs, plain.logprobs(plain.encode(text), plain.generate(plain.encode(text), 2))
+        )
 
 
 def test_a_mean_is_over_the_tokens_that_a_position_sees(tiny_model, tiny_lm):

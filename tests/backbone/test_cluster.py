@@ -29,7 +29,7 @@ from harness.backbone.cluster.replica import read_versions
 from harness.backbone.interventions import LowRank, combine
 from harness.backbone.local.backend import LocalBackend
 from harness.backbone.local.hardware import choose_dtype
-from harness.backbone.requests import Generate, Read
+from harness.backbone.requests import Attend, Generate, Read
 from harness.errors import Outage, TooLong
 from harness.plugins.loading import load_plugins
 
@@ -158,7 +158,8 @@ def assert_states(batches, requests, model, adapter=None):
     got = [pair for batch in batches for pair in batch]
     assert sorted(index for index, _ in got) == list(range(len(requests)))
     for index, response in got:
-        np.testing.assert_allclose(response.states[2], expected[index].states[2], rtol=1e-3, atol=1e-3)
+        for layer, states in expected[index].states.items():
+            np.testing.assert_allclose(response.states[layer], states, rtol=1e-3, atol=1e-3)
 
 
 def test_saber_on_nodes_that_cannot_see_the_model_equals_one_process(
@@ -226,6 +227,8 @@ def test_workers_outlast_a_users_error_an_abandoned_run_with_an_adapter_and_a_lo
     adapter = combine([LowRank(arrays=adapter), halve])
     with closing(RayBackend(find(str(tiny_model)), None, "float32", 2)) as backend:
         assert_states(backend.run(READS, adapter), READS, tiny_model, adapter)
+        attends = [Attend(read.span, "It is") for read in READS[:4]]
+        assert_states(backend.run(attends, adapter), attends, tiny_model, adapter)
 
         with pytest.raises(TooLong, match=r"^a prompt of .* does not fit the window"):
             list(backend.run([Generate(Prompt("word " * 9000), Decoding())], None))

@@ -56,6 +56,35 @@ def test_a_model_is_batched_if_it_can_be_and_says_how(
     assert caplog.text.count(notice) == 1
 
 
+@pytest.mark.parametrize(("memory", "together"), [(2**30, 6), (300_000, 2)])
+def test_gemma_past_its_window_writes_as_many_replies_together_as_memory_holds(
+    tmp_path, monkeypatch, memory, together
+):
+    """A pass of 60 tokens holds one of these prompts, whose keys and values take about 100,000 bytes."""
+    monkeypatch.setattr(hardware, "choose_budget", lambda *_: hardware.Budget(60, 512, memory))
+    folder, shapes = save_tiny(tmp_path, "gemma3", sliding_window=16), []
+    plain = Reference(folder)
+    replies = [plain.generate(plain.encode(prompt.text), 6) for prompt in PROMPTS]
+    stop = replies[2][2]
+    (folder / "generation_config.json").write_text(json.dumps({"eos_token_id": stop}))
+
+    def note(module, inputs):
+        if isinstance(module, torch.nn.Embedding):
+            shapes.append(inputs[0].shape)
+
+    with (
+        open_backbone(str(folder), dtype="float32", device=DEVICE) as lm,
+        torch.nn.modules.module.register_module_forward_pre_hook(note),
+    ):
+        ours = lm.generate(PROMPTS, Decoding(6))
+    for prompt, reply, tokens in zip(PROMPTS, ours, replies, strict=True):
+        tokens = tokens[: tokens.index(stop)] if stop in tokens else tokens
+        assert_close(reply.logprobs, plain.logprobs(plain.encode(prompt.text), tokens))
+    assert together <= max(rows for rows, _ in shapes) <= together + 1
+    assert max(rows * columns for rows, columns in shapes) <= 60
+    assert shapes[-1][0] < 6  # a reply that has ended leaves its batch
+
+
 def test_a_model_is_spread_as_transformers_spreads_it(tiny_model, tmp_path, monkeypatch):
     """The second device here is the disk, whose layers accelerate moves as it does those of another GPU."""
     load, asked = AutoModelForCausalLM.from_pretrained, []

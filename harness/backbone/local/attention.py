@@ -52,18 +52,40 @@ class Prefill:
 
 
 class Decode:
-    """This serves tokens being generated, which each see their pages. Heads that share keys go together."""
+    """This serves tokens being generated. Fused attention cannot read pages in place, so it copies them.
+
+    A stream's pages are copied once, for all its draft tokens and all the heads that share keys. Streams of
+    about one length go together, and no copy has more pages than one layer's cache, as the budget assumes.
+    """
 
     def __init__(self, pages: Tensor, seen: Tensor, query: Tensor, keys: Tensor) -> None:
-        # The tables are as wide as the longest stream of the pass, which may be none of these.
-        most = int((seen > 0).sum(1).max())
-        self._pages = pages[:, :most]
-        self._mask = make_mask(seen[:, :most], query.dtype)[:, None, None]
+        size, groups = keys.shape[:2]
+        # The rows of one stream are neighbours, and have the same pages.
+        ends = F.pad((pages[1:] != pages[:-1]).any(1), (0, 1), value=True).nonzero()[:, 0] + 1
+        counts = ends.diff(prepend=ends.new_zeros(1))
+        # Each stream repeats its last row, to have as many as the one with the longest draft.
+        rows = (ends - counts)[:, None] + torch.arange(int(counts.max()), device=pages.device)
+        rows = rows.minimum(ends[:, None] - 1)
+        lengths, order = (seen[ends - 1] > 0).sum(1).sort(descending=True)
+        self._batches: list[tuple[Tensor, Tensor, Tensor]] = []
+        while len(order):
+            most = int(lengths[0])
+            count = min(size // most, int((2 * lengths > most).sum()))
+            some, lengths, order = rows[order[:count]], lengths[count:], order[count:]
+            tiles = pages[some[:, :1], :most] * groups + torch.arange(groups, device=pages.device)[:, None]
+            mask = make_mask(seen[some.flatten(), :most], query.dtype).unflatten(0, some.shape)
+            self._batches.append((some, tiles, mask.repeat_interleave(query.shape[1] // groups, 1)[:, None]))
 
     def __call__(self, query: Tensor, keys: Tensor, values: Tensor, scale: float) -> Tensor:
-        grouped = query.unflatten(1, (keys.shape[1], -1)).contiguous()
-        keys, values = (
-            each.transpose(0, 1)[:, self._pages].flatten(2, 3).transpose(0, 1).to(query.dtype)
-            for each in (keys, values)
-        )
-        return F.scaled_dot_product_attention(grouped, keys, values, self._mask, scale=scale).flatten(1, 2)
+        query = query.unflatten(1, (keys.shape[1], -1))
+        mixed = torch.empty_like(query)
+        for rows, tiles, mask in self._batches:
+            part = F.scaled_dot_product_attention(
+                query[rows].transpose(1, 2).flatten(2, 3),
+                keys.flatten(0, 1)[tiles].flatten(2, 3).to(query.dtype),
+                values.flatten(0, 1)[tiles].flatten(2, 3).to(query.dtype),
+                mask,
+                scale=scale,
+            )
+            mixed[rows] = part.unflatten(2, (rows.shape[1], -1)).transpose(1, 2)
+        return mixed.flatten(1, 2)

@@ -7,6 +7,8 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any, get_args
 
+import torch
+
 from harness.backbone.checkpoint import Checkpoint
 from harness.backbone.hooks import Intervention
 from harness.backbone.local import hardware, weights
@@ -120,6 +122,12 @@ class LocalBackend:
         return fixed and ignores_padding(self._model, self._own_attention)
 
     @cached_property
+    def _reads_in_pieces(self) -> bool:
+        """The size of a batch is worked out from the heads, so a model without any is not tried."""
+        has_heads = hasattr(self._config.get_text_config(), "num_attention_heads")
+        return has_heads and self._pads and ignores_padding(self._model, self._own_attention, piece=10)
+
+    @cached_property
     def _stops(self) -> set[int]:
         """Of the model's own generation settings, only these apply."""
         sources = (
@@ -145,7 +153,8 @@ class LocalBackend:
                 for finished in self._run(pending, budget, intervention):
                     for index, _ in finished:
                         del pending[index]
-                    yield finished
+                    if pending:
+                        yield finished
             except RuntimeError as error:
                 if not hardware.is_out_of_memory(error):
                     raise
@@ -156,22 +165,23 @@ class LocalBackend:
                     ) from error
                 budget = budget.halve()
                 log.warning("out of memory: going on with %d tokens a pass", budget.tokens)
+        # A worker is asked for nothing after its last responses, and its driver may need the GPU to train.
+        torch.cuda.empty_cache()
+        yield finished
 
     def _run(
         self, requests: dict[int, Request], budget: hardware.Budget, intervention: Intervention | None
     ) -> Iterator[Finished]:
         first = next(iter(requests.values()))
-        layers = () if isinstance(first, Score) else first.layers
-        if isinstance(first, Attend):
-            layers = (self.card.depth,)
-        forward = Pass(self._model, layers, isinstance(first, Generate | Score), intervention)
+        layers = () if isinstance(first, Score | Attend) else first.layers
+        forward = Pass(self._model, layers, isinstance(first, Generate | Score | Attend), intervention)
         advance: Any = advance_writings if isinstance(first, Generate) else advance_readings
         jobs = {index: self._start_job(request) for index, request in requests.items()}
         needs = {index: [len(s.tokens) + s.room for s in job.streams] for index, job in jobs.items()}
         for paged in (True, False):
             share: Any = {i: job for i, job in jobs.items() if (max(needs[i]) <= self._paged_limit) == paged}
             if share:
-                reader = self._make_reader(forward, [sum(needs[i]) for i in share], budget, paged)
+                reader = self._make_reader(forward, first, [sum(needs[i]) for i in share], budget, paged)
                 yield from schedule(share, advance, reader, budget, self._threads)
 
     def _start_job(self, request: Request) -> Reading | Writing:
@@ -191,14 +201,19 @@ class LocalBackend:
                 )
         return job
 
-    def _make_reader(self, forward: Pass, needs: list[int], budget: hardware.Budget, paged: bool) -> Reader:
+    def _make_reader(
+        self, forward: Pass, request: Request, needs: list[int], budget: hardware.Budget, paged: bool
+    ) -> Reader:
         if paged:
             self._announce("takes the fast path")
-            return PagedReader(forward, needs, budget.sequences, budget.memory)
+            return PagedReader(forward, needs, budget)
         why = f"past {self._paged_limit:,} tokens" if self._paged_limit else f"as a {self._config.model_type}"
         how = "in padded batches" if self._pads else "one sequence at a time, since padding would change it"
         self._announce(f"takes the general path {why}: {how}")
-        return PaddedReader(forward, self._own_attention, self.card.window or math.inf, self._pads)
+        # Pieces let more replies be written together, and keep the weights of attention few.
+        gains = isinstance(request, Attend) or (isinstance(request, Generate) and sum(needs) > budget.tokens)
+        in_pieces = budget if gains and self._reads_in_pieces else None
+        return PaddedReader(forward, self._own_attention, self.card.window or math.inf, self._pads, in_pieces)
 
     def _announce(self, path: str) -> None:
         if path not in self._announced:

@@ -31,17 +31,28 @@ class Budget:
 
 
 def choose_device(name: str | None) -> str:
-    """Choose one device. Under "auto" it is the first of those that the model is spread over."""
-    if name is None or name == "auto":
-        return "cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else "cpu"
+    """Choose one device, and try it. Under "auto" it is the first of those that the model is spread over."""
+    # Unlike `is_available`, this counts a GPU whose driver is too old, which must not pass for no GPU.
+    gpus = [f"cuda:{index}" for index in range(torch.cuda.device_count())]
+    default = "cuda" if gpus else "mps" if torch.backends.mps.is_available() else "cpu"
+    chosen = default if name is None or name == "auto" else name
+    for device in [chosen, *gpus[1:]] if name == "auto" else [chosen]:
+        _try_device(device)
+    return chosen
+
+
+def _try_device(device: str) -> None:
     try:
-        torch.zeros(1, device=name).cpu()
+        torch.ones(1, device=device).cpu()  # zeros would need no kernel
     except Exception as error:  # torch raises a different type for each kind of missing device
+        fix = "Choose cpu, cuda, cuda:N, mps or auto with --device."
+        if "no kernel image" in str(error):
+            fix = "Install a build of torch for this GPU (CUDA 12.6 for a V100 or P100), or use --device cpu."
+        elif "driver" in str(error):
+            fix = f"Install a driver for CUDA {torch.version.cuda} or a torch for yours, or use --device cpu."
         raise HarnessError(
-            f'the device "{name}" cannot be used: {first_line(error)[:120]}\n'
-            "Choose cpu, cuda, cuda:N, mps or auto, or leave --device out."
+            f'the device "{device}" cannot be used: {first_line(error)[:120]}\n{fix}'
         ) from error
-    return name
 
 
 def choose_dtype(name: str | None, device: str) -> str:

@@ -28,7 +28,7 @@ class Kernels:
     cpu_keys: bool = False  # whether keys are kept as `cpu_attention` wants them, and not as values are
 
 
-FUSED = Kernels(attention.Prefill, 1024, attention.Decode, 128)
+FUSED = Kernels(attention.Prefill, 1024, attention.Decode, 8192)
 _CPU = Kernels(attention.Prefill, 128, cpu_attention.Decode, 4096, cpu_keys=True)
 _CPU_BFLOAT16 = Kernels(cpu_attention.Prefill, 128, cpu_attention.Decode, 4096, cpu_keys=True)
 
@@ -97,12 +97,13 @@ class KVCache:
             pages[route.page, :, route.slot] = new.to(pages.dtype)
         return torch.cat([kernel(query[rows], keys, values, scale) for rows, kernel in route.kernels])
 
-    def gather_keys(self, layer: int, stream: Stream) -> Tensor:
-        """Return a copy of a stream's keys [token, head, width]."""
+    def gather_keys(self, layer: int, stream: Stream, end: int) -> Tensor:
+        """Return a copy of the keys [token, head, width] of a stream's first `end` tokens."""
         holding, (keys, _) = self._table.holdings[stream], self._layers[layer]
         counts = np.diff([*holding.starts, len(stream.tokens)])
         slots = np.arange(len(stream.tokens)) - np.repeat(holding.starts, counts)
-        return keys[torch.from_numpy(np.repeat(holding.pages, counts)), :, torch.from_numpy(slots)]
+        pages = np.repeat(holding.pages, counts)
+        return keys[torch.from_numpy(pages[:end]), :, torch.from_numpy(slots[:end])]
 
     def _allocate(self, like: Tensor) -> tuple[Tensor, Tensor]:
         _, groups, width = like.shape

@@ -4,7 +4,7 @@ Only attention looks across tokens, so only attention is replaced, by transforme
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from typing import Any
 
@@ -13,12 +13,16 @@ import torch
 from torch import Tensor
 from transformers import AttentionInterface
 
+from harness.backbone.local.hardware import Budget
 from harness.backbone.local.kv_cache import KVCache, page_bytes
 from harness.backbone.local.pages import PageTable, count_pages
 from harness.backbone.local.shares import compute_shares
 from harness.backbone.local.stream import Outputs, Pass, Stream
 
 ATTENTION = "harness_paged"
+# A pass that has this many more tokens than its budget is read in pieces. Otherwise the masks of one long
+# prompt would grow with the square of its length.
+EXCESS = 2048
 
 # Each is tested against its own attention. Any other architecture takes the padded reader.
 ARCHITECTURES = {
@@ -55,13 +59,15 @@ def find_rescaling_length(config: Any) -> float:
 
 class PagedReader:
     can_rewind = True
+    limits_tokens = False
 
-    def __init__(self, forward: Pass, needs: Sequence[int], sequences: int, memory: int) -> None:
-        """Size the cache once: enough for the longest job, and within `memory` for many at a time."""
-        self._forward = forward
+    def __init__(self, forward: Pass, needs: Sequence[int], budget: Budget) -> None:
+        """Size the cache once: enough for the longest job, and within the budget for many at a time."""
+        self._forward, self._piece = forward, budget.tokens + EXCESS
         pages = sorted((count_pages(need) + 2 for need in needs), reverse=True)
-        affordable = memory // (forward.depth * page_bytes(forward.model))
-        self._table = PageTable(max(pages[0], min(sum(pages[:sequences]), affordable)))
+        # The extra layer is for the pages that a kernel copies.
+        affordable = budget.memory // ((forward.depth + 1) * page_bytes(forward.model))
+        self._table = PageTable(max(pages[0], min(sum(pages[: budget.sequences]), affordable)))
         self._cache = KVCache(self._table)
 
     def make_sort_key(self, streams: Sequence[Stream]) -> list[int]:
@@ -75,23 +81,47 @@ class PagedReader:
         self._table.close(stream)
 
     def read(self, streams: Sequence[Stream]) -> Outputs:
+        pieces: list[dict[Stream, range]] = []
+        room = 0
+        for stream in streams:
+            new = range(stream.done, len(stream.tokens))
+            while new:
+                if not room:
+                    pieces.append({})
+                    room = self._piece
+                pieces[-1][stream], new, room = new[:room], new[room:], max(room - len(new), 0)
+        outputs = Outputs.join([self._read_piece(piece) for piece in pieces])
+        for stream in streams:
+            stream.done = len(stream.tokens)
+        return outputs
+
+    def _read_piece(self, piece: Mapping[Stream, range]) -> Outputs | None:
+        """Pass these positions of each stream through the model, and give any outputs that are wanted."""
         device = self._forward.model.device
-        positions = [np.arange(stream.done, len(stream.tokens)) for stream in streams]
-        self._cache.plan(streams, positions)
-        ends = dict(zip(streams, np.cumsum(list(map(len, positions))).tolist(), strict=True))
-        rows = torch.tensor([row for s, end in ends.items() for row in range(end - s.wanted, end)])
+        positions = [np.arange(part.start, part.stop) for part in piece.values()]
+        self._cache.plan(list(piece), positions)
+        wanted, end = {}, 0
+        for stream, part in piece.items():
+            end += len(part)
+            if (count := min(part.stop - len(stream.tokens) + stream.wanted, len(part))) > 0:
+                wanted[stream] = range(end - count, end)
+        # A model cannot be asked for no rows at all.
+        rows = torch.tensor([row for some in wanted.values() for row in some] or [0])
         shares: list[Tensor] = []
 
         def attend(layer: int, query: Tensor, key: Tensor, value: Tensor, scale: float) -> Tensor:
             mixed = self._cache.attend(layer, query, key, value, scale)
-            if streams[0].regions:
-                parts = []
-                for s, end in ends.items():
-                    keys = self._cache.gather_keys(layer, s)
-                    parts.append(compute_shares(query[end - s.wanted : end], keys, scale, s.regions))
+            if parts := [
+                compute_shares(
+                    query[some], self._cache.gather_keys(layer, s, piece[s].stop), scale, s.regions
+                )
+                for s, some in wanted.items()
+                if s.regions
+            ]:
                 shares.append(torch.cat(parts).to(device))
             return mixed
 
+        tokens = [token for stream, part in piece.items() for token in stream.tokens[part.start : part.stop]]
         # An intervention's hook on the last MLP must find a row of input for each row of output.
         with (
             nullcontext() if self._forward.intervention else _restrict_to(rows, self._forward.last_block.mlp)
@@ -99,16 +129,14 @@ class PagedReader:
             output, states = self._forward(
                 ATTENTION,
                 rows,
-                input_ids=torch.tensor([[t for s in streams for t in s.tokens[s.done :]]], device=device),
+                input_ids=torch.tensor([tokens], device=device),
                 position_ids=torch.from_numpy(np.concatenate(positions))[None].to(device),
                 logits_to_keep=rows.tolist(),
                 use_cache=False,
                 paged_attention=attend,
             )
-        for stream in streams:
-            stream.done = len(stream.tokens)
         logits = torch.empty(len(rows), 0) if output is None else output.logits[0]
-        return Outputs(logits, torch.stack(shares, 1) if shares else states)
+        return Outputs(logits, torch.stack(shares, 1) if shares else states) if wanted else None
 
 
 @contextmanager

@@ -26,7 +26,7 @@ def schedule(
     live: dict[int, Job] = {}
     while waiting or live:
         tokens = sum(stream.wanted for job in live.values() for stream in job.streams)
-        while waiting and tokens < budget.tokens and len(live) < budget.sequences:
+        while waiting and (reader.limits_tokens or tokens < budget.tokens) and len(live) < budget.sequences:
             if not reader.open(waiting[0][1].streams):
                 break
             index, job = waiting.popleft()

@@ -1,6 +1,6 @@
 """A stream is a sequence of tokens on its way through the model. One forward pass moves many of them on."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -37,6 +37,14 @@ class Outputs:
     logits: Tensor
     states: Tensor
 
+    @staticmethod
+    def join(parts: Iterable["Outputs | None"]) -> "Outputs":
+        """Put the rows of these outputs one after another."""
+        first, *rest = given = [part for part in parts if part]
+        if not rest:
+            return first
+        return Outputs(torch.cat([each.logits for each in given]), torch.cat([each.states for each in given]))
+
     def check_finite(self) -> None:
         """One overflow can spoil other streams of its pass, so none of that pass may be used."""
         # A logit of -inf is how some models forbid a token.
@@ -49,6 +57,7 @@ class Reader(Protocol):
     """A reader runs the model over streams, and remembers what each has seen."""
 
     can_rewind: bool
+    limits_tokens: bool  # whether it keeps each pass within the budget, however many tokens it is given
 
     def make_sort_key(self, streams: Sequence[Stream]) -> list[int]:
         """Return what to sort a waiting job by."""

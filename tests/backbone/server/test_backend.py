@@ -14,7 +14,7 @@ import pytest
 
 from harness import Decoding, HarnessError, Prompt, Span, open_backbone, run
 from harness.backbone.checkpoint import ALIASES
-from harness.backbone.requests import Generate, Read, Replay, Score
+from harness.backbone.requests import Attend, Generate, Read, Replay, Score
 from harness.backbone.server import client, open_server
 from harness.backbone.server.probe import choose_model
 from harness.methods.cad import Contrast
@@ -441,7 +441,8 @@ def test_all_but_plain_chat_generation_goes_to_the_weights(serve, connect):
     assert texts(lm.adapted({"x.A": np.ones(1, np.float32)}), "a") == ["from the weights"]
     lm.score([(prompt, "b")])
     lm.states([Span(prompt)], [1])
-    assert set(map(type, weights.requests)) == {Generate, Read, Replay, Score}
+    assert len(lm.attention([(Span(prompt), "b c")])[0]) == 2
+    assert set(map(type, weights.requests)) == {Attend, Generate, Read, Replay, Score}
     assert len(server.asked) == 1
 
 
