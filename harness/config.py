@@ -90,6 +90,7 @@ class ModelConfig(CacheConfig):
     workers: int | None = None
     """This many replicas of the model, as Ray actors, here or at $RAY_ADDRESS."""
     timeout: float | None = field(default=None, init=False)  # a setting only of `load` and `serve`
+    cache_in_memory: bool = field(default=False, init=False)  # a setting only of `load`
 
     def __post_init__(self) -> None:
         if self.workers is not None and self.workers < 1:
@@ -330,6 +331,8 @@ class FittedConfig(ModelConfig, PluginConfig):
 @dataclass(frozen=True, kw_only=True)
 class LoadConfig(FittedConfig):
     timeout: float | None = None
+    cache_in_memory: bool = False
+    """Keep new model calls in memory and read no stored ones, so that a full disk stops nothing."""
 
 
 @dataclass(frozen=True)
@@ -379,7 +382,8 @@ class ServeConfig(FittedConfig):
     """The most sentences and lines in a response, which may have 100 times as many characters. A longer one
     gets a 413."""
     cache: str | Path | None = None
-    """The folder of cached model calls. Default: a temporary one, removed at the end."""
+    """The folder of cached model calls. Default: they are kept in memory, or with --cache-size in a
+    temporary folder."""
     cache_size: int | str | None = None
     """Keep the cache within this size. Default: 256MB."""
 

@@ -34,7 +34,8 @@ class Session:
 
     @cached_property
     def cache(self) -> Cache:
-        return self._opened.enter_context(closing(Cache(self._config.cache, self._config.cache_size)))
+        cache = Cache(self._config.cache, self._config.cache_size, self._config.cache_in_memory)
+        return self._opened.enter_context(closing(cache))
 
     @cached_property
     def backend(self) -> Backend:

@@ -5,7 +5,7 @@ import logging
 import os
 import sys
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, redirect_stdout
+from contextlib import contextmanager, redirect_stdout, suppress
 
 import fire
 from tqdm import tqdm
@@ -69,7 +69,8 @@ def _show_notices() -> Iterator[None]:
 class _Console(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         mark = "warning: " if record.levelno >= logging.WARNING else ""
-        _tell(mark + record.getMessage())
+        with suppress(OSError):  # A log on a full disk must not stop the work.
+            _tell(mark + record.getMessage())
 
 
 def _tell(message: str) -> None:

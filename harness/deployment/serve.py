@@ -2,10 +2,10 @@
 
 import logging
 from contextlib import ExitStack, closing
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 from harness.backbone.cache.database import FILE
 from harness.backbone.cache.eviction import parse_size
@@ -30,16 +30,20 @@ def serve(config: ServeConfig) -> None:
     key = read_key(config.host)
     with TemporaryDirectory(prefix="harness-serve-") as own_cache:
         cache = Path(config.cache or own_cache).expanduser()
-        config = replace(config, cache=cache, cache_size=config.cache_size or _choose_cache_size(cache))
-        service = Service(partial(_load, config), config, key)
+        flags = pick_fields(config, LoadConfig) | {
+            "cache": cache,
+            "cache_size": config.cache_size or _choose_cache_size(cache),
+            "cache_in_memory": not (config.cache or config.cache_size),  # so a full disk stops no answer
+            "timeout": config.patience,
+        }
+        service = Service(partial(_load, config, flags), config, key)
         with closing(service.decider):
             listen(service, config.host, config.port)
 
 
-def _load(config: ServeConfig) -> Fitted:
+def _load(config: ServeConfig, flags: dict[str, Any]) -> Fitted:
     """Load the method, and refuse any flag that it would ignore."""
     with ExitStack() as unless_refused:
-        flags = pick_fields(config, LoadConfig) | {"timeout": config.patience}
         fitted = unless_refused.enter_context(load(**flags))
         if config.server and not fitted.uses_backbone:
             raise HarnessError(

@@ -1,6 +1,7 @@
 """The record of decisions and thumbs."""
 
 import json
+from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -20,6 +21,18 @@ def no_key(monkeypatch):
 
 def thumb(caller, id, feedback=True):
     return caller.send("POST", "/v1/feedback", json={"id": id, "feedback": feedback})
+
+
+@contextmanager
+def full_disk(size):
+    """No file grows past this size. Python ignores the limit's signal, so a write stops part of the way."""
+    resource = pytest.importorskip("resource")
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (size, limits[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
 
 
 def test_nothing_is_recorded_unasked(batches):
@@ -63,22 +76,21 @@ def test_decisions_and_thumbs_are_appended_across_a_kill_that_tore_a_line(batche
 
 
 def test_a_full_disk_stops_no_answer_and_damages_no_other_row(batches, capsys):
-    resource = pytest.importorskip("resource")
-    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
     with served("quoted", "--record", FILE) as caller:
         ids = [caller.ask("Which?", "It is gold. " * 80_000, response="gold").json()["id"]]
-        # Python ignores the signal of this limit, so a write stops part of the way, as on a full disk.
-        resource.setrlimit(resource.RLIMIT_FSIZE, (FILE.stat().st_size + 30, limits[1]))
-        try:
+        with full_disk(FILE.stat().st_size + 30):
             assert [caller.ask(*asked(i), response="gold").json()["answer"] for i in (1, 2)] == ["gold"] * 2
             assert thumb(caller, ids[0]).status_code == 503
-        finally:
-            resource.setrlimit(resource.RLIMIT_FSIZE, limits)
         ids.append(caller.ask(*asked(3), response="gold").json()["id"])
         assert caller.metric("saber_unrecorded_total") == 3
     before, torn, after = FILE.read_text().splitlines()
     assert [json.loads(line)["id"] for line in (before, after)] == ids and len(torn) == 30
     assert capsys.readouterr().err.count("decisions are not recorded") == 1
+
+
+def test_a_full_disk_stops_no_method_that_calls_a_model(batches):
+    with served("router") as caller, full_disk(0):
+        assert caller.ask(*asked(71)).json()["answer"] == "gold71"
 
 
 def test_a_record_that_is_moved_away_is_begun_again(batches):

@@ -30,10 +30,12 @@ class Cache:
     `release` and `close` evict down to `max_size`, in bytes or as in "5GB". `added` counts the calls stored.
     """
 
-    def __init__(self, folder: str | Path | None = None, max_size: int | str | None = None) -> None:
+    def __init__(
+        self, folder: str | Path | None = None, max_size: int | str | None = None, in_memory: bool = False
+    ) -> None:
         self.added = 0
         self._limit = None if max_size is None else parse_size(max_size)
-        self.database = Database(cache_folder(folder))
+        self.database = Database(cache_folder(folder), in_memory)
         # The body and the checksum for each key that this run has asked for, or None if there is no response.
         self._asked: dict[str, tuple[bytes, int | None] | None] = {}
         self._warned = False

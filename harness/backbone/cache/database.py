@@ -38,10 +38,13 @@ log = logging.getLogger(__name__)
 
 
 class Database:
-    """A file found to be damaged is set aside with a warning, and an empty one takes its place."""
+    """A file found to be damaged is set aside with a warning, and an empty one takes its place.
 
-    def __init__(self, folder: Path) -> None:
-        self.path = folder / FILE
+    A database `in_memory` has no file, and belongs to this process alone.
+    """
+
+    def __init__(self, folder: Path, in_memory: bool = False) -> None:
+        self.path, self._in_memory = folder / FILE, in_memory
         self._lock = FileLock(folder / _LOCK)
         with self._handle_faults():
             folder.mkdir(parents=True, exist_ok=True)
@@ -89,8 +92,9 @@ class Database:
             raise unwritable(self.path, error) from error
 
     def _open(self) -> None:
-        self._connection = sqlite3.connect(self.path, timeout=300, check_same_thread=False)
-        self._inode = self.path.stat().st_ino
+        place = ":memory:" if self._in_memory else self.path
+        self._connection = sqlite3.connect(place, timeout=300, check_same_thread=False)
+        self._inode = None if self._in_memory else self.path.stat().st_ino
         (version,) = self._connection.execute("PRAGMA user_version").fetchone()
         if version > FORMAT:
             self.close()

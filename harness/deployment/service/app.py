@@ -184,4 +184,10 @@ def _to_json(value: object, status: int = 200) -> Response:
 
 
 async def _refuse(_: Request, error: Exception) -> Response:
-    return reply_to_error(error)
+    """Reply to a request that matches no route, such as one for embeddings."""
+    assert isinstance(error, HTTPException)
+    message = (
+        "the service has no such route.\nPOST to /v1/chat/completions, /v1/ask or /v1/feedback, "
+        "and call the upstream itself for anything else."
+    )
+    return reply_to_error(HTTPException(error.status_code, message, error.headers))
