@@ -4,8 +4,11 @@ import os
 import pkgutil
 import secrets
 import socket
+import sys
 import tempfile
 import threading
+import time
+from subprocess import PIPE
 
 import psutil
 import pytest
@@ -49,6 +52,21 @@ def test_a_private_ray_stays_on_loopback_and_leaves_no_process(tiny_model, tiny_
     assert hosts - {"::1"} == {"127.0.0.1"}
     assert not any(map(alive, started))
     assert capfd.readouterr().out == ""
+
+
+def test_a_killed_driver_leaves_no_process():
+    code = (
+        "from harness.backbone.cluster.connection import connect\nwith connect(): print(flush=True); input()"
+    )
+    with psutil.Popen([sys.executable, "-c", code], stdin=PIPE, stdout=PIPE) as driver:
+        driver.stdout.readline()
+        started = driver.children(recursive=True)
+        driver.kill()
+    deadline = time.monotonic() + 45  # Ray's agents would end by themselves after 60 seconds.
+    while any(map(alive, started)) and time.monotonic() < deadline:
+        time.sleep(0.1)
+    assert len(started) > 4
+    assert not any(map(alive, started))
 
 
 def test_a_cached_run_does_not_start_ray(tiny_model, tiny_lm):

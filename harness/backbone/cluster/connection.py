@@ -16,6 +16,7 @@ import ray
 from ray._private import node, ray_constants, services, utils
 from ray._private import worker as driver
 
+from harness.backbone.cluster.reaper import kill_afterwards
 from harness.errors import HarnessError, first_line
 
 _ANSWER_SECONDS = 10
@@ -107,19 +108,25 @@ def _start_private() -> Iterator[None]:
         with _set_variable("PYTHONPATH", os.pathsep.join(paths)):
             stack.enter_context(_initialise("local", _node_ip_address="127.0.0.1", include_dashboard=False))
         started = [child for child in psutil.Process().children() if child not in earlier]
-        try:
-            yield
-        finally:
-            # Ray ends its own children, and leaves theirs to notice.
-            descendants = []
-            for process in started:
-                with suppress(psutil.NoSuchProcess):
-                    descendants += process.children(recursive=True)
-            stack.close()
-            for process in descendants:
-                with suppress(psutil.NoSuchProcess):
-                    process.kill()
-            psutil.wait_procs(descendants, timeout=3)
+        # Ray ends its own children, and leaves theirs to notice, which takes its two agents a minute.
+        with kill_afterwards(_list_descendants(started)):
+            try:
+                yield
+            finally:
+                descendants = _list_descendants(started)
+                stack.close()
+                for process in descendants:
+                    with suppress(psutil.NoSuchProcess):
+                        process.kill()
+                psutil.wait_procs(descendants, timeout=3)
+
+
+def _list_descendants(processes: list[psutil.Process]) -> list[psutil.Process]:
+    descendants = []
+    for process in processes:
+        with suppress(psutil.NoSuchProcess):
+            descendants += process.children(recursive=True)
+    return descendants
 
 
 @contextmanager
