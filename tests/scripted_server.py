@@ -25,6 +25,7 @@ class Answer:
 HANG = object()
 TRICKLE = object()
 DROP = object()
+GARBAGE = object()
 
 
 def completion(text, tokens=None, ending="stop", written=3, **message):
@@ -64,7 +65,7 @@ class ScriptedServer(ThreadingHTTPServer):
     `routes` holds what answers a POST, by path.
     """
 
-    request_queue_size = 64
+    request_queue_size = 1024
 
     def __init__(self, script=echo, gate=lambda body: None, probe=None, models=({"id": NAME},)):
         super().__init__(("127.0.0.1", 0), _Handler)
@@ -112,6 +113,8 @@ class _Handler(BaseHTTPRequestHandler):
                 self._start(Answer())
                 while not self.server.stopped.wait(0.02):
                     self.wfile.write(b" ")
+            elif answer is GARBAGE:
+                self.wfile.write(b"SSH-2.0\r\n\r\n")
             elif answer is not DROP:
                 self._start(answer)
                 self.wfile.write(

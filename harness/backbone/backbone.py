@@ -1,6 +1,6 @@
 """The `Backbone`: all that a method can ask of the model."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from copy import deepcopy
 from dataclasses import replace
@@ -15,7 +15,7 @@ from harness.backbone.answer_prompt import PLAIN, AnswerPrompt
 from harness.backbone.cache import Cache
 from harness.backbone.classifiers import Classifiers
 from harness.backbone.cost import Meter
-from harness.backbone.dispatch import Dispatcher, stack
+from harness.backbone.dispatch import Dispatcher, States, stack
 from harness.backbone.hooks import Intervention, LogitsRule
 from harness.backbone.interventions import LowRank, Steering, combine
 from harness.backbone.opening import AbsentBackend
@@ -40,6 +40,8 @@ from harness.backbone.requests import (
 from harness.core.query import Query, Side
 from harness.errors import HarnessError, unknown
 from harness.storage import digest
+
+Meanwhile = Callable[[list[tuple[Prompt, Reply]]], object]
 
 _WANTED: dict[Capability, str] = {
     "logprobs": "the log-probabilities of generated tokens",
@@ -119,13 +121,19 @@ class Backbone:
         *,
         layers: Iterable[int] = (),
         stage: str = "samples",
+        meanwhile: Meanwhile | None = None,
     ) -> list[list[Reply]]:
-        """`n` replies to each prompt. The k-th depends only on its prompt and on `decoding.seed + k`."""
+        """`n` replies to each prompt. The k-th depends only on its prompt and on `decoding.seed + k`.
+
+        While a server writes, `meanwhile` is called with lists of (prompt, reply) that have come. Ask there
+        for the states that you will need, and they are cached by then. It may get only some replies, or none.
+        """
         if n < 1:
             raise HarnessError(f"cannot draw {n} samples.\nAsk for 1 or more.")
         wanted = self._checked(layers)
         decodings = [replace(decoding, seed=decoding.seed + k) for k in range(n)]
-        replies = iter(self._write([Generate(p, d, None, wanted) for p in prompts for d in decodings], stage))
+        requests = [Generate(p, d, None, wanted) for p in prompts for d in decodings]
+        replies = iter(self._write(requests, stage, meanwhile))
         return [list(islice(replies, n)) for _ in prompts]
 
     def mix(
@@ -305,6 +313,22 @@ class Backbone:
             )
         return wanted
 
-    def _write(self, requests: Sequence[Generate], stage: str) -> list[Reply]:
-        served = self._dispatcher.serve(requests, stage)
-        return [Reply(r.text, tuple(r.logprobs), r.cut_off, states) for r, states in served]
+    def _write(
+        self, requests: Sequence[Generate], stage: str, meanwhile: Meanwhile | None = None
+    ) -> list[Reply]:
+        def pass_on(early: list[States]) -> None:
+            if meanwhile:
+                meanwhile(
+                    [
+                        (each.call.prompt, _make_reply(each))
+                        for each in early
+                        if isinstance(each.call, Generate)
+                    ]
+                )
+
+        return [_make_reply(states) for _, states in self._dispatcher.serve(requests, stage, pass_on)]
+
+
+def _make_reply(states: States) -> Reply:
+    response = states.entry.response
+    return Reply(response.text, tuple(response.logprobs), response.cut_off, states)

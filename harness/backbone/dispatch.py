@@ -1,6 +1,6 @@
 """The dispatcher makes each call once. It serves what is cached, and gives the rest to a backend."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import groupby
 from typing import Any
 
@@ -11,7 +11,7 @@ from harness.backbone.cost import Meter
 from harness.backbone.hooks import Intervention
 from harness.backbone.identity import Call, make_key
 from harness.backbone.old_entries import admit_old_entries
-from harness.backbone.progress import make_progress_bar
+from harness.backbone.progress import make_progress_bar, show_progress
 from harness.backbone.requests import (
     Array,
     Attend,
@@ -29,6 +29,10 @@ from harness.backbone.requests import (
 )
 from harness.storage import digest
 
+# How many of a server's replies are read at a time: enough to fill a pass, and few enough that those which
+# come meanwhile are soon cached.
+_FEWEST_READ, _MOST_READ = 64, 512
+
 
 class Dispatcher:
     """A dispatcher serves one user of one model. A batch's calls are of one kind, with the same layers."""
@@ -40,20 +44,34 @@ class Dispatcher:
         self._intervention = intervention
         self._intervention_id = None if intervention is None else digest(*intervention.identity())
 
-    def serve(self, calls: Sequence[Call], stage: str) -> list[tuple[Response, "States"]]:
-        """Return each call's response and its states, which are read from the cache when they are used."""
+    def serve(
+        self,
+        calls: Sequence[Call],
+        stage: str,
+        meanwhile: Callable[[list["States"]], object] = lambda early: None,
+    ) -> list[tuple[Response, "States"]]:
+        """Return each call's response and its states, which are read from the cache when they are used.
+
+        While a server writes, the local weights read the replies that have come, and `meanwhile` gets them.
+        """
         keys, entries = self._look_up(calls)
         distinct = {key: call for call, key in keys.items()}
-        entries |= self._compute({key: call for key, call in distinct.items() if key not in entries}, stage)
+        missing = {key: call for key, call in distinct.items() if key not in entries}
+        remote = self._backend.card.server and self._intervention is None
+        remote = remote and all(isinstance(c, Generate) and c.is_plain_chat for c in missing.values())
+        unread: list[States] = []
+        for new in self._compute(missing, stage):
+            entries |= new
+            unread += [States(self, missing[key], entry) for key, entry in new.items() if remote]
+            if len(unread) >= _FEWEST_READ:
+                some, unread = unread[:_MOST_READ], unread[_MOST_READ:]
+                with show_progress(False):
+                    self._add_missing_states(some, stage)
+                    meanwhile(some)
         served = {
             key: (entries[key].response, States(self, call, entries[key])) for key, call in distinct.items()
         }
-
-        # A reply from the cache or from a server may come without states, and is read again for them.
-        if wanted := {states.entry.states_key: states for _, states in served.values() if states}:
-            present = self._cache.find_with_states(wanted, list(next(iter(wanted.values()))))
-            for _ in self._compute_states([wanted[key] for key in wanted if key not in present], stage):
-                pass
+        self._add_missing_states([states for _, states in served.values()], stage)
         for key, entry in entries.items():
             self._meter.add(key, distinct[key], entry.response)
         return [served[keys[call]] for call in calls]
@@ -92,17 +110,23 @@ class Dispatcher:
             self._cache.discard([entries.pop(keys[call]) for call in outdated])
         return keys, entries
 
-    def _compute(self, calls: Mapping[str, Call], stage: str) -> dict[str, CacheEntry]:
-        keys, entries = list(calls), {}
+    def _compute(self, calls: Mapping[str, Call], stage: str) -> Iterator[dict[str, CacheEntry]]:
+        keys = list(calls)
         for batch in self._run(list(calls.values()), stage):
-            kept = {}
+            kept, entries = {}, {}
             for key, response in ((keys[index], response) for index, response in batch):
                 if self._may_cache(calls[key], response):
                     kept[key] = response
                 else:
                     entries[key] = self._cache.put_temporary(key, response)
-            entries |= self._cache.put(kept)
-        return entries
+            yield entries | self._cache.put(kept)
+
+    def _add_missing_states(self, states: Sequence["States"], stage: str) -> None:
+        """A reply from the cache or from a server may come without states, and is read again for them."""
+        if wanted := {each.entry.states_key: each for each in states if each}:
+            present = self._cache.find_with_states(wanted, list(next(iter(wanted.values()))))
+            for _ in self._compute_states([wanted[key] for key in wanted if key not in present], stage):
+                pass
 
     def _compute_states(
         self, states: Sequence["States"], stage: str

@@ -54,7 +54,7 @@ def _cluster(backbone: str, config: ModelConfig) -> Backend | None:
 def _server(backbone: str, config: ModelConfig) -> Backend | None:
     if config.server is None:
         return None
-    require_extra("server", "--server", "openai")
+    require_extra("server", "--server", "aiohttp")
     from harness.backbone.server import open_server
 
     here = replace(config, server=None)

@@ -1,5 +1,6 @@
 """The hidden states that SABER reads: the self-prior, and the self-evaluation of each side's traces."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import groupby
@@ -86,16 +87,25 @@ def _read_trace_states(
     """Read the states of each query's PK traces, and then of its CK traces."""
     sides = [(query, prompt) for query in queries for prompt in (PK_TRACE, CK_TRACE)]
     prompts = [Prompt(prompt.format(query)) for query, prompt in sides]
-    on_the_way = () if tracing.evaluate else layers
-    groups = lm.sample(prompts, tracing.decoding, tracing.count, layers=on_the_way, stage="traces")
     if not tracing.evaluate:
+        groups = lm.sample(prompts, tracing.decoding, tracing.count, layers=layers, stage="traces")
         return [[trace.states for trace in group] for group in groups]
-    spans = [
-        _make_evaluation_span(query, trace)
-        for (query, _), group in zip(sides, groups, strict=True)
-        for trace in group
-    ]
-    states = iter(lm.states(spans, layers, "mean", stage="self-evaluation"))
+    askers = defaultdict(list)
+    for prompt, (query, _) in zip(prompts, sides, strict=True):
+        askers[prompt].append(query)
+
+    def evaluate(traces: Iterable[tuple[Query, Reply]]) -> list[Mapping[int, Array]]:
+        return lm.states(
+            [_make_evaluation_span(*pair) for pair in traces], layers, "mean", stage="self-evaluation"
+        )
+
+    def evaluate_early(traces: list[tuple[Prompt, Reply]]) -> None:
+        evaluate((query, trace) for prompt, trace in traces for query in askers[prompt])
+
+    groups = lm.sample(prompts, tracing.decoding, tracing.count, stage="traces", meanwhile=evaluate_early)
+    states = iter(
+        evaluate((query, trace) for (query, _), group in zip(sides, groups, strict=True) for trace in group)
+    )
     return [[next(states) for _ in group] for group in groups]
 
 

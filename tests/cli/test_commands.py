@@ -177,7 +177,7 @@ def test_a_read_only_folder_is_named_before_any_work(bare_world, command):
 
 
 @pytest.mark.parametrize(
-    ("flags", "module", "extra"), [("--workers 2", "ray", "ray"), ("--server unused", "openai", "server")]
+    ("flags", "module", "extra"), [("--workers 2", "ray", "ray"), ("--server unused", "aiohttp", "server")]
 )
 def test_a_missing_extra_names_its_install_command(bare_world, monkeypatch, flags, module, extra):
     monkeypatch.setitem(sys.modules, module, None)

@@ -1,7 +1,7 @@
 """These functions read a server's answer, and find the reply in it."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import accumulate
 from typing import Any
 
@@ -15,7 +15,10 @@ _STOP = re.compile(r"<[|\uff5c][^\s<>]+>|<\w+\|>|</s>|<(?:eos|pad|end_of_\w+)>")
 
 @dataclass(frozen=True)
 class Completion:
-    """A completion is what a server said. Reasoning that it `set_apart` may still be among `tokens`."""
+    """A completion is what a server said. Reasoning that it `set_apart` may still be among `tokens`.
+
+    Reasoning that it `hid` shows only in its count of tokens.
+    """
 
     content: str
     set_apart: bool
@@ -23,6 +26,7 @@ class Completion:
     ending: str | None
     read: int
     written: int
+    hid: bool = False
 
     def __post_init__(self) -> None:
         if self.ending in ("abort", "error") or not (self.content or self.ending):
@@ -41,9 +45,33 @@ class Completion:
         own = _STOP.sub("", spelt[start:end])
         return own if len(own.strip()) < len(reply.strip()) else reply
 
+    def may_lack_line(self, markers: Markers, logprobs: bool) -> bool:
+        """Tell whether a stop at the first line break may have cut off some of the reply's first line.
 
-def read_completion(answer: Any) -> Completion:
-    choice, usage = answer["choices"][0], answer.get("usage") or {}
+        The break may come before the reply, or in reasoning. Also, llama.cpp drops the whole token that holds
+        the break from `tokens`, although that token may end the line as well, as ".\\n" does.
+        """
+        if self.ending == "length":
+            return False
+        if not self.content.strip() or self.set_apart or self.strip_reasoning(markers) != self.content:
+            return True
+        spelt, last = "".join(piece for piece, _ in self.tokens), self.tokens[-1][0] if self.tokens else ""
+        whole = (
+            "\n" in spelt or _STOP.fullmatch(last) or "".join(self.content.split()) in "".join(spelt.split())
+        )
+        return logprobs and not whole
+
+
+def read_completions(answer: Any, n: int) -> list[Completion]:
+    """Read the `n` choices of an answer. Its usage is their sum, so several are measured by their tokens."""
+    usage = answer.get("usage") or {}
+    if n == 1:
+        return [_read_choice(answer["choices"][0], usage)]
+    choices = {choice["index"]: _read_choice(choice, usage) for choice in answer["choices"]}
+    return [replace(choices[index], written=len(choices[index].tokens)) for index in range(n)]
+
+
+def _read_choice(choice: Any, usage: Any) -> Completion:
     message = choice["message"]
     content = message.get("content") or ""
     chunks = [{"type": "text", "text": content}] if isinstance(content, str) else content
@@ -56,6 +84,7 @@ def read_completion(answer: Any) -> Completion:
         ending=choice.get("finish_reason"),
         read=int(usage.get("prompt_tokens") or 0),
         written=int(usage.get("completion_tokens") or 0),
+        hid=bool((usage.get("completion_tokens_details") or {}).get("reasoning_tokens")),
     )
 
 

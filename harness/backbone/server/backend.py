@@ -25,13 +25,13 @@ from harness.backbone.requests import (
     Score,
     Unfinished,
 )
-from harness.backbone.server.answers import make_response
 from harness.backbone.server.chat import escape
-from harness.backbone.server.client import Client, HttpCall
+from harness.backbone.server.client import Client
 from harness.backbone.server.probe import ServerProfile, probe
 from harness.backbone.server.scores import Scorer
 from harness.backbone.server.settings import read_address, read_limits
 from harness.backbone.server.weights import ServedWeights, take_sample
+from harness.backbone.server.writer import Writer
 from harness.backbone.template import Template, build_messages
 from harness.errors import HarnessError, first_line
 from harness.storage import cache_folder
@@ -79,7 +79,7 @@ class ServerBackend:
         self._client, self._profile, self._local = client, profile, local
         template, chat = _get_template(local), profile.chat
         self._escape = template.escape if template else escape
-        self._markers = template.markers if template else KNOWN
+        self._writer = Writer(client, profile, self._escape, template.markers if template else KNOWN)
         self._announced: set[str] = set()
         server = f"{chat.model} at {client.url}"
         if local is None:
@@ -147,7 +147,7 @@ class ServerBackend:
         self.card = replace(self.card, scorer=scorer, fingerprint=fingerprint)
 
     def _take_samples(self, requests: Sequence[Generate]) -> list[Sample]:
-        replies = dict(pair for batch in self._client.post(map(self._build_call, requests)) for pair in batch)
+        replies = dict(pair for batch in self._writer.ask_plainly(requests) for pair in batch.items())
         return [take_sample(reply.text, reply.logprobs) for _, reply in sorted(replies.items())]
 
     def _generate(self, requests: Mapping[int, Generate]) -> Iterator[Finished]:
@@ -156,7 +156,7 @@ class ServerBackend:
             self._announced.add(setting)
             log.warning("the server takes no %s, so its replies are written without that setting", setting)
         empty = cut = 0
-        for replies in self._fetch_replies(requests):
+        for replies in self._writer.run(requests):
             empty += sum(not reply.text for reply in replies.values())
             cut += sum(isinstance(reply, Unfinished) and bool(reply.text) for reply in replies.values())
             if self.card.local_logprobs:
@@ -175,27 +175,6 @@ class ServerBackend:
                     len(requests),
                     fault,
                 )
-
-    def _fetch_replies(self, requests: Mapping[int, Generate]) -> Iterator[dict[int, Response]]:
-        """Yield replies by index as they come. Unfinished ones are asked for once more, at the end."""
-        waiting = list(requests)
-        for last in (False, True):
-            indices, waiting = waiting, []
-            for batch in self._client.post(self._build_call(requests[index]) for index in indices):
-                replies = {indices[at]: r for at, r in batch if last or not isinstance(r, Unfinished)}
-                waiting += [indices[at] for at, _ in batch if indices[at] not in replies]
-                yield replies
-
-    def _build_call(self, request: Generate) -> HttpCall[Response]:
-        chat, opened, decoding = self._profile.chat, self._profile.opened, request.decoding
-        return HttpCall(
-            chat.path,
-            chat.build_body(build_messages(request.prompt, self._escape), decoding),
-            lambda answer: make_response(
-                chat.read(answer), decoding, self._markers, opened, chat.gives_logprobs
-            ),
-            request.prompt.text,
-        )
 
     def _run_here(
         self, requests: Mapping[int, Request], intervention: Intervention | None

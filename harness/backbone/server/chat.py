@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from harness.backbone.requests import Decoding
-from harness.backbone.server.answers import Completion, read_completion, read_tokens
+from harness.backbone.server.answers import Completion, read_completions, read_tokens
 from harness.backbone.template import BREAK, TODAY
 from harness.storage import digest
 
@@ -24,6 +24,7 @@ EXTENSIONS = frozenset(
         "generation_config",  # transformers serve
     }
 )
+PENALTIES = frozenset({"presence_penalty", "frequency_penalty"})
 
 # The shapes of control tokens in the ChatML, Llama, DeepSeek, Gemma and Mistral formats.
 _CONTROL = re.compile(
@@ -45,12 +46,16 @@ class Chat:
     """This asks one server in OpenAI's protocol, without the fields in `left_out`, which it refuses.
 
     `any_token` is the `top_k` that sets no limit. With `no_effort`, `reasoning_effort` stops the thinking.
+    `penalties` are those of `PENALTIES` that it takes. With `consecutive_seeds`, a prompt's samples have
+    seeds that follow one another, as vLLM gives them to the samples of one request.
     """
 
     model: str
     left_out: frozenset[str] = frozenset()
     any_token: int = 0
     no_effort: bool = False
+    penalties: frozenset[str] = frozenset()
+    consecutive_seeds: bool = False
 
     path: ClassVar[str] = "chat/completions"
 
@@ -65,11 +70,14 @@ class Chat:
         fields = {} if "chat_template_kwargs" in self.left_out else {"chat_template_kwargs": values}
         return {**fields, "reasoning_effort": "none"} if self.no_effort else fields
 
-    def build_body(self, messages: Messages, decoding: Decoding) -> dict[str, Any]:
+    def build_body(
+        self, messages: Messages, decoding: Decoding, n: int = 1, stop: bool = False
+    ) -> dict[str, Any]:
         """Every setting is spelt out in every dialect, but for the fields left out.
 
-        No stop text is sent for `first_line`: it would also end a reply that opens with a blank line.
+        The body asks for `n` samples. With `stop`, each ends at its first line break.
         """
+        hashed, added = (0, decoding.seed) if self.consecutive_seeds else (decoding.seed, 0)
         sampler = {"top_k": decoding.top_k, "min_p": 0.0, "repetition_penalty": decoding.repetition_penalty}
         fields = {
             "model": self.model,
@@ -77,8 +85,11 @@ class Chat:
             "max_completion_tokens" if "max_tokens" in self.left_out else "max_tokens": decoding.max_tokens,
             "temperature": decoding.temperature,
             "top_p": decoding.top_p,
-            "seed": int(digest(messages, decoding.seed), 16) % 2**31,
+            "seed": (int(digest(messages, hashed), 16) + added) % 2**31,
             "logprobs": True,
+            **({"n": n} if n > 1 else {}),
+            **({"stop": ["\n"]} if stop else {}),
+            **dict.fromkeys(sorted(self.penalties), 0.0),
             **self.template_fields,
             **sampler,
             "top_k": decoding.top_k or self.any_token,
@@ -91,7 +102,10 @@ class Chat:
         return {name: value for name, value in fields.items() if name not in self.left_out}
 
     def read(self, answer: Any) -> Completion:
-        return read_completion(answer)
+        return read_completions(answer, 1)[0]
+
+    def read_several(self, answer: Any, n: int) -> list[Completion]:
+        return [self.read(answer)] if n == 1 else read_completions(answer, n)
 
     def list_unsent(self, decoding: Decoding) -> list[str]:
         """List the settings that matter to this decoding, and that no remaining field carries."""
@@ -107,13 +121,18 @@ class Chat:
 
 @dataclass(frozen=True)
 class OllamaChat(Chat):
-    """Ollama needs its own protocol. Through OpenAI's it thinks, ignores most settings and cuts prompts."""
+    """Ollama needs its own protocol. Through OpenAI's it thinks, ignores most settings and cuts prompts.
+
+    It writes one sample at a time. It is sent no stop text, which would replace those of its model.
+    """
 
     path: ClassVar[str] = "/api/chat"
 
-    def build_body(self, messages: Messages, decoding: Decoding) -> dict[str, Any]:
+    def build_body(
+        self, messages: Messages, decoding: Decoding, n: int = 1, stop: bool = False
+    ) -> dict[str, Any]:
         fields = Chat(self.model).build_body(messages, decoding)
-        options = {"num_predict": decoding.max_tokens, "presence_penalty": 0.0, "frequency_penalty": 0.0}
+        options = {"num_predict": decoding.max_tokens, **dict.fromkeys(sorted(PENALTIES), 0.0)}
         return {
             "model": self.model,
             "messages": messages,

@@ -1,20 +1,26 @@
-"""The client sends requests with bounded concurrency, time-outs and retries. Its errors show no secret."""
+"""The client sends HTTP requests, with time-outs and retries. Its errors show no secret."""
 
 import asyncio
 import json
 import logging
 import random
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import FIRST_COMPLETED, Future, wait
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import Future
+from contextlib import suppress
 from dataclasses import dataclass
-from itertools import count, islice
+from email.utils import mktime_tz, parsedate_tz
+from functools import cached_property, partial
+from queue import SimpleQueue
 from threading import Thread
 from typing import Any, Generic, TypeVar
 
-import openai
+import aiohttp
 
+from harness.backbone.server.sending import Job, Pause, send_all
 from harness.backbone.server.settings import Address, Limits
+from harness.backbone.server.throttle import Throttle
 from harness.errors import HarnessError, Outage, first_line
 
 T = TypeVar("T")
@@ -61,19 +67,16 @@ class HttpCall(Generic[T]):
 
 
 class Client:
-    """Requests run on an event loop in a thread of its own, where Ctrl-C can cancel them at once."""
+    """Requests run in a thread of their own, so they go on while the caller works, and Ctrl-C ends them."""
 
     def __init__(self, address: Address, limits: Limits) -> None:
         self.url, self._redact, self._limits = address.url, address.redact, limits
-        self._api = openai.AsyncOpenAI(
-            base_url=address.base,
-            default_query=address.query,
-            api_key=address.key or "none",
-            # The client's own time-out starts again with every byte, and it retries no empty answer.
-            timeout=openai.Timeout(None, connect=10),
-            max_retries=0,
-        )
-        self._root = address.base.removesuffix("/v1")
+        self._throttle = Throttle(limits.concurrency, slowest=min(limits.timeout, limits.total) / 4)
+        self._options: dict[str, Any] = {
+            "params": address.query,
+            "headers": address.headers,
+            "proxy": address.proxy,
+        }
         self._reached = False
         self._announced: set[int | None] = set()
         self._closed: Future[None] = Future()
@@ -83,37 +86,30 @@ class Client:
 
     def list_models(self) -> dict[str, Any]:
         """Return what the server says of each of its models, by id."""
-        return self.ask(HttpCall("models", None, lambda answer: {str(m["id"]): m for m in answer["data"]}))
+        return self.ask(HttpCall("models", None, _read_models))
 
     def ask(self, call: HttpCall[T], retry: bool = True) -> T:
         (((_, parsed),),) = self.post([call], retry)
         return parsed
 
     def post(self, calls: Iterable[HttpCall[T]], retry: bool = True) -> Iterator[list[tuple[int, T]]]:
-        """Yield each call's index and its parsed answer, as the calls finish.
+        """Yield each call's index and its parsed answer, in batches of all that have come since the last.
 
         After a failure nothing more is sent, and it is raised once the requests in flight are yielded.
         """
-        waiting = enumerate(calls)
-        flying: dict[Future[T], int] = {}
-        finished: list[tuple[int, T]] = []
-        failure: BaseException | None = None
+        finished: SimpleQueue[tuple[int, T] | None] = SimpleQueue()
+        work = send_all(calls, partial(self._attempt, retry), self._throttle, finished.put)
+        sending = asyncio.run_coroutine_threadsafe(work, self._loop)
+        sending.add_done_callback(lambda _: finished.put(None))
         try:
-            while True:
-                for index, call in islice(waiting, 0 if failure else self._limits.concurrency - len(flying)):
-                    flying[asyncio.run_coroutine_threadsafe(self._attempt(call, retry), self._loop)] = index
-                if finished:
-                    yield finished
-                if not flying:
+            while first := finished.get():
+                batch = [first, *(finished.get() for _ in range(finished.qsize()))]
+                yield list(filter(None, batch))
+                if batch[-1] is None:
                     break
-                done = {future: flying.pop(future) for future in wait(flying, None, FIRST_COMPLETED).done}
-                finished = [(index, f.result()) for f, index in done.items() if not f.exception()]
-                failure = failure or next(filter(None, map(Future.exception, done)), None)
+            sending.result()
         finally:
-            for future in flying:
-                future.cancel()
-        if failure:
-            raise failure
+            sending.cancel()
 
     def close(self) -> None:
         if not self._closed.done():
@@ -121,61 +117,67 @@ class Client:
             self._thread.join(timeout=2)
 
     def _work(self) -> None:
-        async def stay_open() -> None:
-            async with self._api:
-                await asyncio.wrap_future(self._closed)
-
         # On its way out, the runner cancels every request that is left.
         with asyncio.Runner(loop_factory=lambda: self._loop) as runner:
-            runner.run(stay_open())
+            runner.run(self._stay_open())
 
-    async def _send(self, call: HttpCall[T]) -> str:
-        path = self._root + call.path if call.path.startswith("/") else call.path
-        if call.body is None:
-            return await self._api.get(path, cast_to=str)
-        return await self._api.post(path, body=call.body, cast_to=str)
+    async def _stay_open(self) -> None:
+        async with self._session:
+            await asyncio.wrap_future(self._closed)
 
-    async def _attempt(self, call: HttpCall[T], retry: bool) -> T:
-        deadline = self._loop.time() + self._limits.total
-        for attempt in count():
-            seconds = min(self._limits.timeout, deadline - self._loop.time())
-            pause = FIRST_PAUSE * 2 ** min(attempt, 6) * random.uniform(0.75, 1.25)
-            try:
-                async with asyncio.timeout(seconds):
-                    text = await self._send(call)
-            except openai.APIStatusError as error:
-                fault = self._describe_refusal(error.status_code, error.response.text)
-                if re.fullmatch(r"\d+(\.\d+)?", asked := error.response.headers.get("retry-after", "")):
-                    pause = float(asked)
-            except openai.APIConnectionError as error:
-                cause = self._redact(first_line(error.__cause__ or error))
-                fault = self._describe_fault(
-                    f"cannot be reached: {cause}", "Check the URL, and that it is running."
-                )
-            except TimeoutError:
-                fix = "Check it, raise HARNESS_SERVER_TIMEOUT, or lower HARNESS_SERVER_CONCURRENCY."
-                if seconds < self._limits.timeout:
-                    seconds, fix = self._limits.total, "Check it, or raise --timeout."
-                fault = self._describe_fault(f"gave no answer in {seconds:g} seconds", fix)
-            else:
-                self._reached = True
-                try:
+    @cached_property
+    def _session(self) -> aiohttp.ClientSession:
+        # An idle connection is closed here first. vLLM might close it just as it is used again.
+        connector = aiohttp.TCPConnector(limit=0, keepalive_timeout=2)
+        return aiohttp.ClientSession(connector=connector, timeout=aiohttp.ClientTimeout(sock_connect=10))
+
+    async def _send(self, call: HttpCall[T]) -> tuple[int, Mapping[str, str], str]:
+        """Return the answer's status, headers and text."""
+        url = (
+            self.url.removesuffix("/v1") + call.path
+            if call.path.startswith("/")
+            else f"{self.url}/{call.path}"
+        )
+        method = "GET" if call.body is None else "POST"
+        async with self._session.request(method, url, json=call.body, **self._options) as answer:
+            return answer.status, answer.headers, await answer.text(errors="replace")
+
+    async def _attempt(self, retry: bool, job: Job[HttpCall[T]]) -> T | Pause:
+        call, deadline, asked = job.call, job.started + self._limits.total, None
+        seconds = min(self._limits.timeout, deadline - time.monotonic())
+        try:
+            async with asyncio.timeout(seconds):
+                status, headers, text = await self._send(call)
+        except aiohttp.ClientError as error:
+            cause = self._quote(str(error) or type(error).__name__)
+            fault = self._describe_fault(
+                f"cannot be reached: {cause}", "Check the URL, and that it is running."
+            )
+        except TimeoutError:
+            fix = "Check it, raise HARNESS_SERVER_TIMEOUT, or lower HARNESS_SERVER_CONCURRENCY."
+            if seconds < self._limits.timeout:
+                seconds, fix = self._limits.total, "Check it, or raise --timeout."
+            fault = self._describe_fault(f"gave no answer in {seconds:g} seconds", fix)
+        else:
+            self._reached = True
+            if status < 300:
+                with suppress(AttributeError, LookupError, TypeError, ValueError):
                     return call.parse(json.loads(text))
-                except (AttributeError, LookupError, TypeError, ValueError):
-                    fault = self._describe_fault("gave an unusable answer", _CHECK, 200, text)
-            # A server that has never answered is more likely mistyped than busy.
-            self._reached |= fault.status is not None
-            passing = fault.status in (None, 200, 408, 409, 429) or (fault.status or 0) >= 500
-            pause = min(pause, LONGEST_PAUSE)
-            spent = attempt == self._limits.retries or self._loop.time() + pause >= deadline
-            if spent or not (retry and self._reached and passing):
-                break
-            if isinstance(fault, ServerDown) and fault.status not in self._announced:
-                self._announced.add(fault.status)
-                log.warning("%s Trying again.", first_line(fault.without_quotes()))
-            await asyncio.sleep(pause)
-        # Raised out here, it is chained to no exception that might quote the key.
-        raise self._name_prompt(fault, call.prompt) if call.prompt else fault
+                fault = self._describe_fault("gave an unusable answer", _CHECK, 200, text)
+            else:
+                fault, asked = self._describe_refusal(status, text), _read_retry_after(headers)
+        # A server that has never answered is more likely mistyped than busy.
+        passing = fault.status in (None, 200, 408, 409, 429) or (fault.status or 0) >= 500
+        doubling = FIRST_PAUSE * 2 ** min(job.failures, 6) * random.uniform(0.75, 1.25)
+        pause = min(doubling if asked is None else asked, LONGEST_PAUSE)
+        spent = job.failures == self._limits.retries or time.monotonic() + pause >= deadline
+        if spent or not (retry and self._reached and passing):
+            # Raised out here, it is chained to no exception that might quote the key.
+            raise self._name_prompt(fault, call.prompt) if call.prompt else fault
+        if isinstance(fault, ServerDown) and fault.status not in self._announced:
+            self._announced.add(fault.status)
+            log.warning("%s Trying again.", first_line(fault.without_quotes()))
+        return Pause(pause, overload=fault.status != 200, for_all=fault.status == 429 or asked is not None)
 
     def _name_prompt(self, fault: ServerError, prompt: str) -> ServerError:
         """Add to the fault the row that met it: the prompt's question, or else the prompt's end."""
@@ -202,3 +204,22 @@ class Client:
     def _quote(self, text: str) -> str:
         line = " ".join(self._redact(text.replace("\\/", "/")).split())
         return "".join(filter(str.isprintable, line[:300])) or "(empty)"
+
+
+def _read_models(answer: Any) -> dict[str, Any]:
+    """OpenAI's list lies under "data", and Together's is bare. Any other JSON lists nothing."""
+    models = answer.get("data") if isinstance(answer, dict) else answer
+    return {str(model["id"]): model for model in models or [] if isinstance(model, dict) and "id" in model}
+
+
+def _read_retry_after(headers: Mapping[str, str]) -> float | None:
+    """Return the seconds that the server asks to be left alone, which it may also give as a date."""
+    for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1)):
+        if re.fullmatch(r"\d+(\.\d+)?", headers.get(name, "")):
+            return float(headers[name]) * unit
+    with suppress(ValueError, OverflowError):
+        if (date := parsedate_tz(headers.get("retry-after", ""))) and (
+            left := mktime_tz(date) - time.time()
+        ) > 0:
+            return left
+    return None

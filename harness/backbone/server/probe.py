@@ -11,7 +11,7 @@ from typing import Any
 from harness.backbone.replies import KNOWN
 from harness.backbone.requests import Decoding, Prompt, Score
 from harness.backbone.server.answers import Completion
-from harness.backbone.server.chat import EXTENSIONS, OLLAMA_FINGERPRINT, Chat, OllamaChat, escape
+from harness.backbone.server.chat import EXTENSIONS, OLLAMA_FINGERPRINT, PENALTIES, Chat, OllamaChat, escape
 from harness.backbone.server.client import Client, HttpCall, ServerError
 from harness.backbone.server.scores import Scorer
 from harness.backbone.template import Template, build_messages
@@ -24,6 +24,8 @@ SURE = Decoding(max_tokens=16, temperature=0.01, top_p=0.01)
 # A model that reasons about this is soon done.
 EASY = Prompt("What is 1 + 1? Reply with the number alone.")
 _PATIENT = replace(SURE, max_tokens=512)
+# Two such samples are all but sure to differ.
+_WILD = Decoding(max_tokens=6, temperature=2.0)
 
 # What a request can do without, the least missed first.
 _OPTIONAL = (EXTENSIONS, {"logprobs"}, {"seed"})
@@ -38,6 +40,7 @@ class ServerProfile:
 
     Its model `reasons` if it cannot be stopped from it, and that is `opened` if the prompt starts it.
     `root` is where the server says that the weights are from, if that is more than the model's name.
+    It `stops` if it takes a stop text. It writes `samples_together` if that changes none of them.
     """
 
     chat: Chat
@@ -46,6 +49,8 @@ class ServerProfile:
     opened: bool
     scores: bool
     root: object
+    stops: bool
+    samples_together: bool
 
     @property
     def identity(self) -> list[str]:
@@ -65,9 +70,9 @@ def probe(client: Client, names: Sequence[str], template: Template | None) -> Se
         models = {}
     model = os.environ.get("HARNESS_SERVER_MODEL") or choose_model(names, models)
     listing = models.get(model, {})
-    chat, said = _negotiate(client, Chat(model))
-    if said.reasoned and (quiet := _try_asking(client, replace(chat, no_effort=True))) and not quiet.reasoned:
-        chat, said = replace(chat, no_effort=True), quiet
+    vllm = listing.get("owned_by") == "vllm"
+    chat, said = _negotiate_least_reasoning(client, Chat(model, consecutive_seeds=vllm))
+    chat = _add_penalties(client, chat)
     if not (said.tokens and median(logprob for _, logprob in said.tokens) < -1e-3):
         chat = replace(chat, left_out=chat.left_out | {"logprobs"})
     # Reasoning that the prompt opened looks like any reply until it is closed.
@@ -77,13 +82,16 @@ def probe(client: Client, names: Sequence[str], template: Template | None) -> Se
     markers = template.markers if template else KNOWN
     opened = not said.set_apart and markers.starts_inside(said.content)
     reasons = said.reasoned or opened
-    if reasons:
+    if reasons or said.hid:
         log.warning("%s cannot be kept from reasoning, which may leave it no tokens for a reply", model)
     # What is scored must be the start of the reply, and not of reasoning.
-    scores = listing.get("owned_by") == "vllm" and not reasons and _can_score(client, chat)
-    window = listing.get("max_model_len")
+    scores = vllm and not reasons and _can_score(client, chat)
+    stops = not (reasons or said.hid or isinstance(chat, OllamaChat)) and _takes_stop(client, chat)
+    # Only their tokens tell how long each of a request's samples is.
+    together = vllm and chat.gives_logprobs and _samples_together(client, chat)
+    window = listing["max_model_len"] if isinstance(listing.get("max_model_len"), int) else None
     root = None if listing.get("root") == model else listing.get("root")
-    return ServerProfile(chat, window if isinstance(window, int) else None, reasons, opened, scores, root)
+    return ServerProfile(chat, window, reasons, opened, scores, root, stops, together)
 
 
 def choose_model(names: Sequence[str], listed: Collection[str]) -> str:
@@ -100,6 +108,22 @@ def choose_model(names: Sequence[str], listed: Collection[str]) -> str:
     (only,) = listed
     log.warning("the server has no model %s: its only model, %s, is taken to be the same", names[0], only)
     return only
+
+
+def _negotiate_least_reasoning(client: Client, chat: Chat) -> tuple[Chat, Completion]:
+    """Add `reasoning_effort` if it stops the model's reasoning, or if the server refuses all without it."""
+    try:
+        chat, said = _negotiate(client, chat)
+    except ServerError as error:
+        # OpenAI's models take a temperature only while they do not reason.
+        if error.status in _REFUSALS:
+            with suppress(ServerError):
+                return _negotiate(client, replace(chat, no_effort=True))
+        raise
+    quiet = (said.reasoned or said.hid) and _try_asking(client, replace(chat, no_effort=True))
+    if quiet and not quiet.reasoned and (said.reasoned or not quiet.hid):
+        return replace(chat, no_effort=True), quiet
+    return chat, said
 
 
 def _negotiate(client: Client, chat: Chat) -> tuple[Chat, Completion]:
@@ -129,12 +153,46 @@ def _negotiate(client: Client, chat: Chat) -> tuple[Chat, Completion]:
     return chat, said
 
 
+def _add_penalties(client: Client, chat: Chat) -> Chat:
+    """State those of OpenAI's penalties that the server takes."""
+    wanted = PENALTIES
+    if {"repetition_penalty", "repeat_penalty"} <= chat.left_out and "generation_config" not in chat.left_out:
+        # This is transformers serve, where that field replaces the repetition penalty.
+        wanted -= {"frequency_penalty"}
+    choices = dict.fromkeys([wanted, *(frozenset({name}) for name in sorted(wanted))])
+    fuller = (replace(chat, penalties=choice) for choice in choices)
+    return next((each for each in fuller if _try_asking(client, each)), chat)
+
+
+def _takes_stop(client: Client, chat: Chat) -> bool:
+    with suppress(ServerError):
+        return bool(_ask(client, chat, retry=False, stop=True))
+    return False
+
+
+def _samples_together(client: Client, chat: Chat) -> bool:
+    """Tell whether a request's second sample is the one that the next seed gives alone."""
+    with suppress(ServerError):
+        first, second = chat.read_several(_ask(client, chat, decoding=_WILD, retry=False, n=2), 2)
+        alone = chat.read(_ask(client, chat, decoding=replace(_WILD, seed=1), retry=False))
+        return first.content != second.content and replace(second, tokens=[]) == replace(alone, tokens=[])
+    return False
+
+
 def _ask(
-    client: Client, chat: Chat, prompt: Prompt = PROBE, decoding: Decoding = SURE, retry: bool = True
+    client: Client,
+    chat: Chat,
+    prompt: Prompt = PROBE,
+    decoding: Decoding = SURE,
+    retry: bool = True,
+    n: int = 1,
+    stop: bool = False,
 ) -> Any:
-    """Return the server's answer, which is checked to hold a reply."""
-    body = chat.build_body(build_messages(prompt, escape), decoding)
-    return client.ask(HttpCall(chat.path, body, lambda answer: chat.read(answer) and answer), retry)
+    """Return the server's answer, which is checked to hold `n` replies."""
+    body = chat.build_body(build_messages(prompt, escape), decoding, n, stop)
+    return client.ask(
+        HttpCall(chat.path, body, lambda answer: chat.read_several(answer, n) and answer), retry
+    )
 
 
 def _try_asking(

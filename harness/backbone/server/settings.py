@@ -3,8 +3,11 @@
 import json
 import math
 import os
+from base64 import b64encode
 from dataclasses import dataclass, field
 from urllib.parse import parse_qsl, quote, unquote, urlsplit
+
+from requests.utils import get_environ_proxies, prepend_scheme_if_needed, select_proxy
 
 from harness.errors import HarnessError
 
@@ -17,6 +20,22 @@ class Address:
     base: str = field(repr=False)
     query: dict[str, str] = field(repr=False)
     key: str = field(repr=False)
+
+    @property
+    def headers(self) -> dict[str, str]:
+        """These say who asks: the URL's user and password, or else the key, and whom OpenAI is to charge."""
+        parts = urlsplit(self.base)
+        login = unquote(f"{parts.username or ''}:{parts.password or ''}")
+        basic = f"Basic {b64encode(login.encode()).decode()}"
+        payers = {"OpenAI-Organization": "OPENAI_ORG_ID", "OpenAI-Project": "OPENAI_PROJECT_ID"}
+        given = {header: os.environ[name].strip() for header, name in payers.items() if name in os.environ}
+        return given | {"Authorization": f"Bearer {self.key or 'none'}" if login == ":" else basic}
+
+    @property
+    def proxy(self) -> str | None:
+        """This is the proxy that the environment names for the server."""
+        proxy = select_proxy(self.url, get_environ_proxies(self.url))
+        return proxy and prepend_scheme_if_needed(proxy, "http")
 
     def redact(self, text: str) -> str:
         """Return the text without any credential, be it plain or escaped as in JSON or a URL."""
@@ -54,8 +73,10 @@ def read_address(url: str, flag: str = "--server") -> Address:
 
 
 def read_limits(total: float | None) -> Limits:
+    # Each request in flight is an open file, of which macOS allows a process 256, and Linux often 1,024.
+    most = min(1000, os.sysconf("SC_OPEN_MAX") * 3 // 4)
     return Limits(
-        concurrency=int(_read_number("HARNESS_SERVER_CONCURRENCY", int, default=16, least=1)),
+        concurrency=int(_read_number("HARNESS_SERVER_CONCURRENCY", int, default=most, least=1)),
         timeout=_read_number("HARNESS_SERVER_TIMEOUT", float, default=300, least=0.1),
         retries=int(_read_number("HARNESS_SERVER_RETRIES", int, default=6, least=0)),
         total=total or math.inf,

@@ -102,6 +102,56 @@ def test_a_reply_that_ran_to_its_own_limit_is_kept(serve, connect):
         assert (reply.text, reply.cut_off) == ("Par", True)
 
 
+def write(pieces, keeps_stop_token):
+    """A script that writes these tokens. vLLM keeps the token with a stop text, and llama.cpp drops it."""
+
+    def script(body):
+        text, tokens = "".join(pieces), [(piece, -1 - n) for n, piece in enumerate(pieces)]
+        if "stop" not in body or "\n" not in text:
+            return completion(text, tokens, written=len(tokens))
+        assert body["stop"] == ["\n"]
+        count = next(n for n, piece in enumerate(pieces, 1) if "\n" in piece)
+        return completion(text.partition("\n")[0], tokens[: count - (not keeps_stop_token)], written=count)
+
+    return script
+
+
+@pytest.mark.parametrize(
+    ("pieces", "keeps_stop_token", "text", "logprobs", "requests"),
+    [
+        (["Par", "is", "\n", "It"], True, "Paris", (-1, -2), 1),
+        (["Par", "is", "\n", "It"], False, "Paris", (-1, -2), 1),
+        (["Par", "is"], False, "Paris", (-1, -2), 1),
+        (["Paris", ".\n", "It"], True, "Paris.", (-1, -2), 1),
+        (["Paris", ".\n", "It"], False, "Paris.", (-1, -2), 2),
+        (["Paris\n", "It"], False, "Paris", (-1,), 2),
+        (["\n", "Paris", "\n", "It"], True, "Paris", (-1, -2), 2),
+        ([" ", "\n\n", "Paris"], False, "Paris", (-1, -2, -3), 2),
+        (["<think>", "Lyon", "\n", "</think>", "Paris"], True, "Paris", (-5,), 2),
+        (["Hm", "<think>", "\n", "</think>", "Paris"], True, "Paris", (-5,), 2),
+    ],
+)
+def test_a_short_answer_is_stopped_at_the_server_and_loses_nothing(
+    serve, connect, caplog, pieces, keeps_stop_token, text, logprobs, requests
+):
+    server = serve(write(pieces, keeps_stop_token))
+    (reply,) = connect(server).generate([Prompt("a")])
+    assert (reply.text, reply.logprobs, reply.cut_off) == (text, logprobs, False)
+    assert ["stop" in body for body in server.asked] == [True, False][:requests]
+    assert "replies are" not in caplog.text
+
+
+def test_a_reply_of_many_lines_is_not_stopped(serve, connect):
+    assert connect(serve(write(["A", "\n", "B"], True))).generate([Prompt("a")], Decoding())[0].text == "A\nB"
+
+
+def test_a_model_that_always_opens_with_a_blank_line_is_soon_asked_only_once(serve, connect):
+    server = serve(write(["\n", "Paris"], True))
+    lm = connect(server)
+    assert [texts(lm, str(n)) for n in range(10)] == [["Paris"]] * 10
+    assert len(server.asked) == 10 + 4
+
+
 def test_a_reply_has_the_identity_that_it_had_in_the_first_release(serve):
     server = serve()
     with closing(open_server(server.url, NAME, None)) as backend:

@@ -7,20 +7,24 @@ import socket
 import subprocess
 import sys
 import threading
+import time
 import traceback
 
 import numpy as np
 import pytest
 
-from harness import Decoding, HarnessError, Prompt, Span, open_backbone, run
+from harness import Decoding, HarnessError, Prompt, Query, Span, open_backbone, run
 from harness.backbone.checkpoint import ALIASES
 from harness.backbone.requests import Attend, Generate, Read, Replay, Score
 from harness.backbone.server import client, open_server
 from harness.backbone.server.probe import choose_model
 from harness.methods.cad import Contrast
-from tests.scripted import ScriptedBackend
+from harness.methods.saber.features import CK_TRACE, PK_TRACE, Tracing, read_features
+from harness.methods.saber.layers import Pair
+from tests.scripted import ScriptedBackend, noise
 from tests.scripted_server import (
     DROP,
+    GARBAGE,
     HANG,
     KEY,
     NAME,
@@ -35,6 +39,7 @@ from tests.scripted_server import (
 
 SAMPLING = Decoding(20, temperature=0.9, repetition_penalty=1.05)
 OPENAI_FIELDS = {"model", "messages", "max_completion_tokens", "temperature", "top_p", "seed", "logprobs"}
+OPENAI_FIELDS |= {"presence_penalty", "frequency_penalty", "stop"}
 
 
 def local(**options):
@@ -47,6 +52,9 @@ PASSING = {
     "429": Answer("slow down", 429),
     "500": Answer("broken", 500),
     "dropped connection": DROP,
+    "not http": GARBAGE,
+    "cut in its body": Answer("{", headers={"Content-Length": "99"}),
+    "broken compression": Answer("{}", headers={"Content-Encoding": "gzip"}),
     "empty body": Answer(""),
     "html": Answer("<html>"),
     "no choices": Answer({"choices": []}),
@@ -83,14 +91,39 @@ def test_a_lasting_fault_is_an_error_and_is_not_cached(serve, connect, monkeypat
     assert texts(lm, "a") == ["A"]
 
 
-def test_pauses_double_unless_the_server_names_one(serve, connect, monkeypatch):
-    named = [Answer("", 429, {"Retry-After": seconds}) for seconds in ("7", "86400")]
-    lm = connect(serve(in_turn(*[Answer("", 500)] * 3, *named)))
-    pauses, sleep = [], asyncio.sleep
+@pytest.fixture
+def pauses(monkeypatch):
+    """Each pause that is asked for. None takes any time."""
+    asked, sleep = [], asyncio.sleep
     monkeypatch.setattr(client, "FIRST_PAUSE", 1)
-    monkeypatch.setattr(asyncio, "sleep", lambda seconds: pauses.append(seconds) or sleep(0))
+    monkeypatch.setattr(asyncio, "sleep", lambda seconds: (seconds and asked.append(seconds)) or sleep(0))
+    return asked
+
+
+def test_pauses_double(serve, connect, pauses):
+    assert texts(connect(serve(in_turn(*[Answer("", 500)] * 3))), "a") == ["A"]
+    assert pauses == [pytest.approx(n, rel=0.25) for n in (1, 2, 4)]
+
+
+@pytest.mark.parametrize(
+    ("headers", "seconds"),
+    [
+        ({"Retry-After": "7"}, 7),
+        ({"Retry-After": "86400"}, 60),
+        ({"retry-after-ms": "250", "Retry-After": "7"}, 0.25),
+        ({"retry-after-ms": "soon", "Retry-After": "7"}, 7),
+        ({"Retry-After": "Sun, 09 Sep 2001 01:47:10 GMT"}, 30),
+        ({"Retry-After": "Sun Sep  9 01:47:10 2001"}, 30),
+        ({"Retry-After": "Sat, 08 Sep 2001 01:47:10 GMT"}, pytest.approx(1, rel=0.25)),
+        ({"Retry-After": "Sun, 09 Sep 99999 01:47:10 GMT"}, pytest.approx(1, rel=0.25)),
+        ({"Retry-After": "-3"}, pytest.approx(1, rel=0.25)),
+    ],
+)
+def test_the_server_may_name_the_pause(serve, connect, pauses, monkeypatch, headers, seconds):
+    lm = connect(serve(in_turn(Answer("", 429, headers))))
+    monkeypatch.setattr(time, "time", lambda: 1e9)  # 01:46:40 on 9 September 2001
     assert texts(lm, "a") == ["A"]
-    assert list(filter(None, pauses)) == [*(pytest.approx(n, rel=0.25) for n in (1, 2, 4)), 7, 60]
+    assert pauses == [seconds]
 
 
 @pytest.mark.parametrize("hang", [HANG, TRICKLE], ids=["silent", "trickling"])
@@ -99,7 +132,7 @@ def test_a_hang_times_out_and_is_retried(serve, connect, caplog, hang, monkeypat
     monkeypatch.setenv("HARNESS_SERVER_RETRIES", "1")
     lm, timeout = connect(serve(lambda body: hang)), asyncio.timeout
     # Time runs faster only now, so that a slow machine cannot time the probe out.
-    monkeypatch.setattr(asyncio, "timeout", lambda seconds: timeout(seconds / 300))
+    monkeypatch.setattr(asyncio, "timeout", lambda seconds: timeout(seconds and seconds / 300))
     with pytest.raises(HarnessError, match=r"no answer in 60 seconds.\n.*HARNESS_SERVER_TIMEOUT"):
         texts(lm, "a")
     assert "no answer in 60 seconds. Trying again" in caplog.text
@@ -254,6 +287,19 @@ def test_a_key_that_cannot_be_sent_is_not_quoted(serve, connect, monkeypatch):
     assert "secret" not in str(caught.value)
 
 
+def test_the_environment_names_the_proxy_and_whom_to_charge(serve, monkeypatch):
+    server, proxy = serve(), serve(models=Answer("", 404))
+    monkeypatch.setenv("OPENAI_PROJECT_ID", "ours")
+    monkeypatch.setenv("http_proxy", proxy.url.removesuffix("/v1"))
+    open_server(server.url, NAME, local).close()
+    assert (server.seen[0][1]["OpenAI-Project"], proxy.seen) == ("ours", [])
+    for name in ("no_proxy", "NO_PROXY"):
+        monkeypatch.delenv(name, raising=False)
+    with pytest.raises(HarnessError, match="404"):
+        open_server(server.url, NAME, local)
+    assert proxy.seen[0][0] == f"{server.url}/models"
+
+
 def test_no_key_is_needed(serve, connect, monkeypatch):
     monkeypatch.delenv("OPENAI_API_KEY")
     assert texts(connect(serve()), "a") == ["A"]
@@ -265,7 +311,9 @@ def test_a_run_stores_the_server_and_model_but_no_credential(serve, tmp_path, ca
     url = server.url.replace("//", "//me:secret-word@") + "/?token=secret-token"
     rows = run("closed-book", "demo", backbone=NAME, server=url, limit=2, out=tmp_path, cache=tmp_path)
     assert rows[0]["settings"]["server"] == f"{NAME} at {server.url}"
-    assert server.seen[-1][0] == "/v1/chat/completions?token=secret-token"
+    path, headers = server.seen[-1]
+    assert path == "/v1/chat/completions?token=secret-token"
+    assert headers.get_all("Authorization") == ["Basic bWU6c2VjcmV0LXdvcmQ="]
     stored = b"".join(path.read_bytes() for path in tmp_path.rglob("*") if path.is_file())
     assert b"Paris" in stored
     assert b"secret" not in stored
@@ -302,8 +350,13 @@ def test_one_of_several_other_models_is_used_only_when_named(serve, connect, mon
     assert server.asked[0]["model"] == "b"
 
 
-def test_a_server_need_not_list_its_models(serve, connect):
-    server = serve(models=Answer("", 404))
+def test_a_list_of_models_may_be_a_bare_array(serve, connect):
+    assert connect(serve(models=Answer([{"id": "a", "type": "chat"}]))).card.name == "a"
+
+
+@pytest.mark.parametrize("models", [Answer("", 404), Answer({"data": None}), Answer({"models": ["a"]})])
+def test_a_server_need_not_list_its_models(serve, connect, models):
+    server = serve(models=models)
     texts(connect(server), "a")
     assert server.asked[0]["model"] == NAME
 
@@ -331,7 +384,7 @@ def test_every_setting_is_stated_so_that_no_default_applies(serve, connect):
     assert [tuple(m.values()) for m in body["messages"]] == [("user", "a"), ("assistant", "b"), ("user", "c")]
     sampler = {"top_k": 0, "min_p": 0, "repetition_penalty": 1.05}
     assert body.items() >= {"max_tokens": 20, "temperature": 0.9, "top_p": 1, "repeat_penalty": 1.05}.items()
-    assert body.items() >= sampler.items()
+    assert body.items() >= (sampler | {"presence_penalty": 0, "frequency_penalty": 0}).items()
     assert json.loads(body["generation_config"]).items() >= (sampler | {"do_sample": True}).items()
     assert body["chat_template_kwargs"] == {"enable_thinking": False, "date_string": "26 Jul 2024"}
 
@@ -444,6 +497,32 @@ def test_all_but_plain_chat_generation_goes_to_the_weights(serve, connect):
     assert len(lm.attention([(Span(prompt), "b c")])[0]) == 2
     assert set(map(type, weights.requests)) == {Attend, Generate, Read, Replay, Score}
     assert len(server.asked) == 1
+
+
+@pytest.mark.parametrize("work", ["the replies' states", "saber's self-evaluation"])
+def test_the_weights_read_while_the_server_still_writes(serve, connect, work):
+    reading, waited, questions = threading.Event(), [], [f"Who is {n}?" for n in range(70)]
+
+    def script(body):
+        if questions[-1] in prompt_of(body):
+            waited.append(reading.wait(30))
+        return completion(f"Reply {body['seed']}")
+
+    weights = local(state=lambda text, layer: reading.set() or noise(text, layer))
+    lm = connect(serve(script), weights)
+    if work == "the replies' states":
+        replies = lm.generate(list(map(Prompt, questions)), layers=[2])
+        found = [(reply.states[2][1], reply.text) for reply in replies]
+    else:
+        queries = [Query(question, "A passage.") for question in questions]
+        sides = read_features(lm, queries, [Pair(prior=None, trace=2)], Tracing(1, SAMPLING, True)).sides
+        traces = [
+            lm.generate([Prompt(t.format(q))], SAMPLING)[0] for q in queries for t in (PK_TRACE, CK_TRACE)
+        ]
+        found = [(states[2], trace.text) for (states,), trace in zip(sides, traces, strict=True)]
+    assert waited and all(waited)
+    assert all((state == noise(text, 2)).all() for state, text in found)
+    assert len(weights.requests) == len(found)
 
 
 def test_the_window_is_the_shorter_of_the_two(serve, connect):

@@ -9,12 +9,14 @@ import numpy as np
 import pytest
 
 from harness import Decoding, HarnessError, Prompt, run
+from harness.backbone.requests import Generate
 from harness.backbone.server import open_server
 from harness.backbone.server.chat import EXTENSIONS
 from tests.scripted import ScriptedBackend
 from tests.scripted_server import NAME, Answer, completion, echo, prompt_of, texts
 
 SAMPLING = Decoding(20, temperature=0.9, top_k=5, repetition_penalty=1.05)
+LATER = {"stop", "presence_penalty", "frequency_penalty"}
 
 
 def left_out(server):
@@ -88,6 +90,41 @@ def test_a_model_that_must_reason_is_still_used(serve, connect, caplog):
     assert "cannot be kept from reasoning" in caplog.text
 
 
+# OpenAI
+
+
+def hides_reasoning(body):
+    quiet = body.get("reasoning_effort") == "none"
+    answer = echo(body) if quiet else completion("", [], "length", body["max_tokens"])
+    answer.body["usage"]["completion_tokens_details"] = {
+        "reasoning_tokens": 0 if quiet else body["max_tokens"]
+    }
+    return answer
+
+
+def test_hidden_reasoning_is_switched_off(serve, connect):
+    (reply,) = connect(serve(hides_reasoning, probe=hides_reasoning)).generate([Prompt("a")])
+    assert (reply.text, reply.logprobs) == ("A", (-0.5,))
+
+
+def test_hidden_reasoning_that_cannot_be_switched_off_is_warned_of_and_keeps_its_keys(serve, caplog):
+    server = serve(gate=lambda body: "reasoning_effort" in body and Answer("", 400), probe=hides_reasoning)
+    assert left_out(server) == ["logprobs"]
+    assert "cannot be kept from reasoning" in caplog.text
+
+
+@pytest.mark.parametrize("refused", [set(), EXTENSIONS])
+def test_a_model_that_takes_a_temperature_only_without_reasoning_is_used(serve, connect, refused):
+    def gate(body):
+        if strange := sorted(body.keys() & refused):
+            return Answer(f"Unknown parameter: {strange[0]}", 400)
+        return body.get("reasoning_effort") != "none" and Answer("Unsupported value: 'temperature'", 400)
+
+    server = serve(gate=gate)
+    assert texts(connect(server), "a") == ["A"]
+    assert left_out(server) == [*sorted(refused), "no effort"]
+
+
 # Servers that refuse a field or a value
 
 
@@ -123,6 +160,87 @@ def test_a_server_that_names_what_it_refuses_has_the_keys_of_the_first_release(s
         return (strange := sorted(body.keys() & refused)) and Answer(f"Unknown parameter: {strange[0]}", 400)
 
     assert left_out(serve(gate=gate)) == sorted(refused)
+
+
+@pytest.mark.parametrize(
+    ("refused", "status"),
+    [
+        ({"stop"}, 400),
+        ({"stop"}, 500),
+        ({"presence_penalty"}, 400),
+        ({"frequency_penalty"}, 422),
+        (LATER, 400),
+    ],
+)
+def test_a_refused_penalty_or_stop_text_costs_no_other_field_and_changes_no_key(
+    serve, connect, refused, status
+):
+    server = serve(gate=lambda body: body.keys() & refused and Answer("Bad request.", status))
+    assert texts(connect(server), "a") == ["A"]
+    assert (LATER | EXTENSIONS) - server.asked[0].keys() == refused
+    assert left_out(server) == []
+
+
+# Samples from vLLM
+
+
+def draw(step):
+    """A script whose choice k has the seed `seed + step * k`. The seed decides its text and its length."""
+
+    def script(body):
+        if body.get("n", 1) > 1 and not body["temperature"]:
+            return Answer("n must be 1 when using greedy sampling", 400)
+        seeds = [body["seed"] + step * k for k in range(body.get("n", 1))]
+        singles = [
+            completion(str(s), [(str(s), -1), *[("", -2)] * (s % 10)], written=1 + s % 10).body for s in seeds
+        ]
+        choices = [single["choices"][0] | {"index": k} for k, single in enumerate(singles)]
+        written = sum(single["usage"]["completion_tokens"] for single in singles)
+        return Answer({"choices": choices[::-1], "usage": {"prompt_tokens": 7, "completion_tokens": written}})
+
+    return script
+
+
+def serve_samples(serve, script, owner="vllm"):
+    return serve(script, probe=script, models=[{"id": NAME, "owned_by": owner}])
+
+
+def sample(server, seeds, temperature=0.9):
+    """The responses to two prompts under these seeds, with no cache."""
+    requests = [Generate(Prompt(p), Decoding(temperature=temperature, seed=s)) for p in "ab" for s in seeds]
+    with closing(open_server(server.url, NAME, None)) as backend:
+        found = dict(pair for batch in backend.run(requests, None) for pair in batch)
+    return [found[index] for index in range(len(requests))]
+
+
+@pytest.mark.parametrize(
+    ("seeds", "temperature", "sizes"),
+    [([0, 1, 2], 0.9, [3]), ([1, 2, 4], 0.9, [1, 2]), (range(18), 0.9, [2, 16]), ([0, 1], 0, [1, 1])],
+)
+def test_vllm_writes_together_the_samples_that_it_would_write_alone(serve, seeds, temperature, sizes):
+    server = serve_samples(serve, draw(1))
+    together = sample(server, seeds, temperature)
+    assert sorted(body.get("n", 1) for body in server.asked if prompt_of(body) == "a") == sizes
+    single = serve_samples(serve, lambda body: Answer("", 400) if "n" in body else draw(1)(body))
+    assert together == sample(single, seeds, temperature)
+    assert len({response.text for response in together}) == 2 * len(seeds)
+
+
+@pytest.mark.parametrize(
+    "script",
+    [draw(0), draw(7), lambda body: draw(1)(body | {"n": 1})],
+    ids=["one seed for all", "other seeds", "n is ignored"],
+)
+def test_samples_that_would_change_are_not_asked_for_together(serve, script):
+    server = serve_samples(serve, script)
+    sample(server, [0, 1])
+    assert [body.get("n", 1) for body in server.asked] == [1] * 4
+
+
+def test_other_servers_get_the_seeds_of_the_first_release(serve):
+    first, second, *_ = sample(serve_samples(serve, draw(1), "llamacpp"), [0, 1])
+    assert [first.text, second.text] == ["180245482", "1390605548"]
+    assert sample(serve_samples(serve, draw(1)), [0])[0] == first
 
 
 # Scores from vLLM
