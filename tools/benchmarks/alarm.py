@@ -42,7 +42,11 @@ def read_unchanged(results: Path, method: str) -> Groups:
 def judge_broken(gate: Fitted, data: str | None, count: int) -> list[float]:
     queries, draw = [each.query for each in load_task(TASK, data, responses=True)], random.Random(0)
     swapped = [
-        replace(query, context=draw.choice([q.passages for q in queries if q.question != query.question]))
+        replace(
+            draw.choice([q for q in queries if q.question != query.question]),
+            question=query.question,
+            response=query.response,
+        )
         for query in draw.sample(queries, count)
     ]
     return [answer.confidence or 0.0 for answer in gate.ask_many(swapped, progress=True)]

@@ -151,7 +151,8 @@ def crowd(
 ) -> None:
     """Each caller asks again at once, even after a 429. One in ten sends only the largest bodies."""
     usual = [(_write_chat(each.query), each.query) for each in load_task(log, data, responses=True)]
-    largest, decisions = _list_largest(), set()
+    largest = _list_largest()
+    decisions: set[tuple[Query, bool, float | None]] = set()
 
     def call(caller: int) -> Counter[tuple[str, int]]:
         kind, cases = ("usual", usual) if caller % 10 else ("largest", largest)

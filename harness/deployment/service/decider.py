@@ -66,7 +66,7 @@ class Decider:
         fitted, answer = await self._ask(query, tau)
         unfounded = query.response is not None and not query.context.strip()
         shown = answer.answer is not None and not (unfounded and needs_passages)
-        decision = asdict(answer) | {
+        decision: dict[str, Any] = asdict(answer) | {
             "answer": query.response if self._config.shadow else answer.answer if shown else None,
             "id": uuid.uuid4().hex,
             "shown": shown,

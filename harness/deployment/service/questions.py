@@ -10,9 +10,11 @@ _LABELLED = regex.compile(
     r"(?i)(?:\b|(?<=_))(?:question|query)(?:\**:\**|>|[ \t]*\r?\n(?<=#.*\n))\s*+"
     r"(?P<question>(?:(?!\bcontext:|</)[^\n?])++\??)"
 )
-# A sentence goes on after the stop of "3.5", "Dr." or "J.". One with no question mark is skipped whole.
-_IN_SENTENCE = r"(?:[^\n.!\u3002\uff01]|[.!](?=\S| [\p{Ll}\d])|(?<=\b\p{Lu}\p{Ll}{0,2})\.)"
-_ASKED = regex.compile(rf"(?P<question>{_IN_SENTENCE}+[?\uff1f\u061f])(?![\w=])|{_IN_SENTENCE}++(*SKIP)(*F)")
+# A sentence goes on after the stop of "3.5", "Dr." or "vol. 2". One with no question mark is skipped whole.
+_ABBREVIATED = r"(?<=\b\p{Lu}\p{Ll}{0,2})\.|(?<=\b\p{L}{1,3})\.(?= [\p{Ll}\d])"
+_IN_SENTENCE = rf"(?>[^\n.!\u3002\uff01]|[.!](?=\S)|{_ABBREVIATED})"
+_QUESTION_MARK = r"(?:\?(?![A-Za-z])|[\uff1f\u061f])"  # not the one in a link
+_ASKED = regex.compile(rf"(?P<question>{_IN_SENTENCE}+{_QUESTION_MARK})|{_IN_SENTENCE}++(*SKIP)(*F)")
 _LINE = regex.compile(r"(?P<question>.{12,})")  # A shorter line is a heading such as "Context:".
 
 
