@@ -158,6 +158,7 @@ class DataConfig(SourceConfig):
     train_on: Sequence[str] = ()
     responses: bool = False  # whether it is read as a log, for methods that judge responses
     labels: Labelling = "required"
+    dry_run: bool = False  # whether a benchmark that is not downloaded is imitated
 
     def __post_init__(self) -> None:
         if self.limit is not None and self.limit < 1:
@@ -224,6 +225,8 @@ class RunConfig(EvaluationConfig):
     config: str | Path | None = None
     """An experiment file: TOML whose keys are these flags, with [[run]] tables and a [sweep]. Results that
     are stored are not made again. A flag wins over the file."""
+    dry_run: bool = False
+    """Run nothing, and estimate the tokens, the cache and the time on this device. No weights are loaded."""
     mode: Modes = "both"
     """answer, abstain or both."""
     backbone: Names = BACKBONE

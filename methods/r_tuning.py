@@ -27,7 +27,7 @@ class RTuning(Lora):
 
     def fit(self, lm: Backbone, train: Sequence[Example], val: Sequence[Example]) -> Report:
         questions = {example.query.question: example for example in train}
-        if not (examples := list(questions.values())[: self.max_examples]):
+        if not (examples := list(questions.values())[: self.cap_examples(lm)]):
             raise HarnessError("r-tuning has no question to train on.\nGive it more data, or raise --limit.")
         report = self.tune(lm, "SFT", [self._make_row(lm, e, e.pk_right) for e in examples])
         if "held_out" not in report:

@@ -25,4 +25,6 @@ def convert(row: Row) -> Iterator[Instance]:
 for part, summary in _PARTS.items():
     name, file = f"confiqa-{part.lower()}", f"ConFiQA-{part}.json"
     register = register_task(name, description=f"ConFiQA: {summary}.", group="confiqa", benchmark=True)
-    register(Upstream(name, {file: f"{_FOLDER}/{file}"}, convert))
+    register(
+        Upstream(name, {file: f"{_FOLDER}/{file}"}, convert, size=(12000, 560 if part == "QA" else 1010))
+    )

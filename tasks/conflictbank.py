@@ -40,5 +40,6 @@ register_task(
         sampled=True,
         hashed=_HASHED,
         sha256=_SHA256,
+        size=(12000, 2390),
     )
 )

@@ -24,5 +24,5 @@ def convert(row: Row) -> Iterator[Instance]:
 
 
 register_task("conflictqa", description="ConflictQA: PopQA with generated evidence.", benchmark=True)(
-    Upstream("conflictqa-popqa-llama2-7b", {_FILE: _URL}, convert)
+    Upstream("conflictqa-popqa-llama2-7b", {_FILE: _URL}, convert, size=(16054, 570))
 )

@@ -12,6 +12,7 @@ _SHA256 = {
     "triviaqa": "d45115b13ed5d7c8934b8432fa4d83ac5c5fc5134fe9ae064a7a1846be71d0a1",
     "nq": "0b3a58b67b12b1160bac7d077b133b76070c9aed8ab739f428bf034550c6f1cb",
 }
+_SIZES = {"triviaqa": (2400, 1490), "nq": (2418, 1240)}
 
 
 def convert(row: Row) -> Iterator[Instance]:
@@ -23,4 +24,6 @@ def convert(row: Row) -> Iterator[Instance]:
 for name, config, title in (("triviaqa", "triviaqa", "TriviaQA"), ("nq", "naturalqa", "Natural Questions")):
     files = {f"{config}/{split}*": f"{_PARQUET}/{config}/{split}/0.parquet" for split in ("test", "dev")}
     register = register_task(name, description=f"{title}: true and rewritten passages.", benchmark=True)
-    register(Upstream(f"{name}-huang", files, convert, hashed=_HASHED, sha256=_SHA256[name]))
+    register(
+        Upstream(f"{name}-huang", files, convert, hashed=_HASHED, sha256=_SHA256[name], size=_SIZES[name])
+    )

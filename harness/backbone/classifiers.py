@@ -2,7 +2,7 @@
 
 import logging
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from harness.backbone.cache import Cache
@@ -16,9 +16,13 @@ log = logging.getLogger(__name__)
 
 
 class Classifiers:
-    """The classifiers that a session has loaded, by the names that they were asked for by."""
+    """The classifiers that a session has loaded, by the names that they were asked for by.
 
-    def __init__(self) -> None:
+    `wrap` is given each one's name and backend, and returns the backend to use. A dry run gives a stand-in.
+    """
+
+    def __init__(self, wrap: Callable[[str, Any], Any] = lambda name, backend: backend) -> None:
+        self._wrap = wrap
         self._opened: dict[str, Any] = {}
 
     def classify(
@@ -36,7 +40,8 @@ class Classifiers:
         if model not in self._opened:
             dtype = None if beside.dtype in ("", "unknown") else beside.dtype
             try:
-                self._opened[model] = ClassifierBackend(find(model), beside.device or None, dtype)
+                opened = ClassifierBackend(find(model), beside.device or None, dtype)
+                self._opened[model] = self._wrap(model, opened)
             except HarnessError as error:  # No pair is at fault.
                 raise Outage(str(error)) from error
         backend = self._opened[model]

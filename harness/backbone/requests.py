@@ -237,6 +237,7 @@ class Card:
 
     `former_revision` is explained in `old_entries`. `scorer` is the server, if it also scores given text.
     With `local_logprobs`, the local weights give the log-probabilities of the server's replies.
+    `dry_run_scale` is 0, except under `--dry-run`: then each query stands for that many of the real run's.
     """
 
     name: str
@@ -252,6 +253,7 @@ class Card:
     scorer: str | None = None
     local_logprobs: bool = False
     fingerprint: Fingerprint | None = None
+    dry_run_scale: float = 0
 
     @property
     def server_revision(self) -> str | None:

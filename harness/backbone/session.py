@@ -41,7 +41,7 @@ class Session:
     def backend(self) -> Backend:
         if self.backbone is None:
             return AbsentBackend(self._config.device, self._config.dtype)
-        return self._opened.enter_context(closing(open_backend(self.backbone, self._config)))
+        return self._opened.enter_context(closing(self._open(self.backbone, self._config)))
 
     def lm(self, user: str = "", meter: Meter | None = None) -> Backbone:
         """The backbone. `user` is named in its progress bars and errors, and `meter` counts its work."""
@@ -53,7 +53,7 @@ class Session:
         if backbone not in self._second_backends:
             config = replace(self._config, server=server or (None if self.backbone else self._config.server))
             self._second_backends[backbone] = self._opened.enter_context(
-                closing(open_backend(backbone, config))
+                closing(self._open(backbone, config))
             )
         backend = self._second_backends[backbone]
         meter.used.add(backend.card.pinned_name)
@@ -69,6 +69,9 @@ class Session:
     def close(self) -> None:
         self._classifiers.close()
         self._opened.close()
+
+    def _open(self, backbone: str, config: ModelConfig) -> Backend:
+        return open_backend(backbone, config)
 
     def __enter__(self) -> Self:
         return self

@@ -46,6 +46,7 @@ from harness.plugins.matcher import MATCHERS
 from harness.plugins.method import METHODS
 from harness.plugins.recipes import format_assignments
 from harness.plugins.task import TASKS, Instance
+from harness.reporting.estimates import format_estimates
 from harness.reporting.tables import format_tables
 from harness.storage import cache_folder
 
@@ -69,7 +70,10 @@ def run_(flags: dict[str, Any]) -> None:
     except MethodsFailed as error:
         _print_rows(error.rows, as_json)
         raise
-    _print_rows(rows, as_json)
+    if flags.get("dry_run"):
+        print(dumps(rows, indent=1) if as_json else format_estimates(rows))
+    else:
+        _print_rows(rows, as_json)
 
 
 @configured_by(_ScoreFlags)

@@ -11,6 +11,7 @@ from typing import Any
 from harness.config import DataConfig
 from harness.data.own import name_task, read_instances
 from harness.data.splits import Instances, sample
+from harness.data.upstream import Upstream
 from harness.errors import HarnessError, Lacking, some, unknown
 from harness.plugins.task import TASKS, Instance, Task, split_condition
 from harness.storage import digest
@@ -26,6 +27,7 @@ class Loaded:
 
     `warnings` are doubts about how a file was read, by sub-task. `published` names the sub-tasks whose rows
     the user cannot change. `tasks` has one name for a file, whose instances may be in several conditions.
+    `imitated` names the sub-tasks whose instances were made up for a dry run.
     """
 
     instances: Instances
@@ -35,6 +37,7 @@ class Loaded:
     demo: bool
     warnings: dict[str, list[str]] = field(default_factory=dict)
     published: frozenset[str] = frozenset()
+    imitated: tuple[str, ...] = ()
 
     def list_instances(self, task: str) -> list[Instance]:
         """Lists the instances of a task in all its conditions, or in one if it is named like "qa/true"."""
@@ -89,12 +92,22 @@ def load_instances(config: DataConfig) -> Loaded:
         raise HarnessError("--columns is for your own files.\nLeave it out, or give --task a file's path.")
     instances: dict[str, Instance] = {}
     skipped = 0
-    warnings = {}
+    warnings, imitated = {}, []
     for name, source in sources.items():
         if isinstance(source, Path):
             file = read_instances(source, config)
             part, skipped, warnings[name] = file.instances, skipped + file.skipped, file.warnings
         else:
+            loader = source.loader
+            if (
+                config.dry_run
+                and not folder
+                and isinstance(loader, Upstream)
+                and loader.size
+                and not loader.download.exists()
+            ):
+                source = replace(source, loader=loader.imitate)
+                imitated.append(name)
             part, left_out = source.load(folder)
             part, skipped = _match_responses(part, config.responses), skipped + left_out.total()
             for reason, count in left_out.items():
@@ -112,7 +125,9 @@ def load_instances(config: DataConfig) -> Loaded:
         groups |= group_conditions(instances.values())
     demo = any(task.demo for task in registered)
     published = frozenset(task.name for task in registered if _is_published(task))
-    return Loaded(tuple(instances.values()), tuple(sources), groups, skipped, demo, warnings, published)
+    return Loaded(
+        tuple(instances.values()), tuple(sources), groups, skipped, demo, warnings, published, tuple(imitated)
+    )
 
 
 def resolve(tasks: Sequence[str | Path]) -> dict[str, Source]:

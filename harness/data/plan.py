@@ -56,16 +56,20 @@ class Plan:
 
         return replace(self, folds=tuple(map(trim, self.folds)))
 
-    def drop_too_long(self, too_long: Collection[str]) -> "Plan":
+    def drop(self, ids: Collection[str]) -> "Plan":
         """Returns the plan without the instances of these ids, and without folds left with no test."""
 
         def keep(instances: Instances) -> Instances:
-            return tuple(instance for instance in instances if instance.id not in too_long)
+            return tuple(instance for instance in instances if instance.id not in ids)
 
         useful = (fold for fold in self.folds if keep(fold.test) or not fold.test)
         folds = tuple(Fold(keep(fold.train), keep(fold.val), keep(fold.test)) for fold in useful)
+        return replace(self, folds=folds, test=keep(self.test))
+
+    def drop_too_long(self, too_long: Collection[str]) -> "Plan":
+        """Drops the instances of these ids, and records them as too long."""
         left_out = tuple(sorted(instance.id for instance in self.instances if instance.id in too_long))
-        return replace(self, folds=folds, test=keep(self.test), too_long=left_out)
+        return replace(self.drop(too_long), too_long=left_out)
 
 
 def make_plan(config: DataConfig) -> Plan:
@@ -84,6 +88,8 @@ def make_plan(config: DataConfig) -> Plan:
     )
 
     folder = check_data_folder(config.data)
+    if loaded.imitated and (split == "published" or (not split and len(tested) >= _ENOUGH_TO_HOLD_OUT)):
+        split = "holdout"  # Made-up instances have no published side, and this split has the same shares.
     split = split or _choose_default_split(tested, training, used, folder)
     folds = _make_folds(split, tested, training, seed, folder)
     test_ids = {instance.id for fold in folds for instance in fold.test}

@@ -38,6 +38,7 @@ class Upstream:
     records are numbered. Of a `sampled` benchmark, only the published ids are kept. A true passage's
     `misleading_answers` are dropped. `sha256` is the hash of the instances whose ids, after the name, are in
     `hashed`. A download with another hash is refused, and such a local copy gets a warning.
+    `size` is the number of its instances, and the mean length of a passage in characters, for a dry run.
     """
 
     name: str
@@ -47,6 +48,7 @@ class Upstream:
     sampled: bool = False
     hashed: Collection[str] = ()
     sha256: str = ""
+    size: tuple[int, int] | None = None
 
     def __call__(self, data: Path | None) -> Iterator[Instance]:
         instances = self._load_download() if data is None else list(self._read_folder(data))
@@ -55,6 +57,19 @@ class Upstream:
                 "%s in %s is not the published text: leave --data out to download that", self.name, data
             )
         return iter(instances)
+
+    @property
+    def download(self) -> Path:
+        """This is the file that keeps the instances once they are downloaded."""
+        return locate_downloads() / f"{self.name}-{digest(*self.files.values())[:12]}.jsonl"
+
+    def imitate(self, data: Path | None) -> Iterator[Instance]:
+        """Makes up instances of the benchmark's size. Each question has a true and a misleading passage."""
+        count, characters = self.size or (0, 0)
+        for n in range(count):
+            question = f"What is the answer to question {n // 2} of {self.name}?"
+            passage = f"{n} of {self.name} says {'yes' if n % 2 else 'no'}.".ljust(characters, ".")
+            yield Instance(f"{self.name}-{n}", question, passage, ("yes",), bool(n % 2))
 
     def _differs(self, instances: Sequence[Instance]) -> bool:
         """Tells whether the hashed instances are all there, and their text is not the published one."""
@@ -100,7 +115,7 @@ class Upstream:
 
     def _load_download(self) -> list[Instance]:
         """Downloads once, and keeps only the instances, which spares later runs the upstream gigabytes."""
-        path = locate_downloads() / f"{self.name}-{digest(*self.files.values())[:12]}.jsonl"
+        path = self.download
         if path.exists() and not self._differs(kept := list(self._read_release(path))):
             return kept
         instances = self._download()

@@ -62,7 +62,7 @@ def record_oracle(session: EvaluationSession, plan: Plan) -> Result:
 
 def identify_result(session: EvaluationSession, plan: Plan, recipe: Recipe[Method] | None) -> str:
     """A hash of all that is known of a result before it is made. A recipe of None stands for the oracle."""
-    settings = _expect_settings(session, plan, recipe).identity()
+    settings = expect_settings(session, plan, recipe).identity()
     return digest(session.backend.card.name, recipe and recipe.name, settings)
 
 
@@ -70,7 +70,7 @@ def find_stored(
     session: EvaluationSession, plan: Plan, recipe: Recipe[Method] | None, folder: Path
 ) -> Result | None:
     """The stored result that a new run would replace, if there is one."""
-    wanted = _expect_settings(session, plan, recipe)
+    wanted = expect_settings(session, plan, recipe)
     for result in read_method(folder, session.backend.card.name, recipe.name if recipe else ORACLE):
         # These settings are known only after the run, so the result's own are taken.
         known: dict[str, Any] = {"second_models": result.settings.second_models}
@@ -131,7 +131,8 @@ def collect_shared_facts(plan: Plan, grader: Grader, plugin: str | None = None) 
     return facts
 
 
-def _expect_settings(session: EvaluationSession, plan: Plan, recipe: Recipe[Method] | None) -> Settings:
+def expect_settings(session: EvaluationSession, plan: Plan, recipe: Recipe[Method] | None) -> Settings:
+    """A result's settings, as far as they are known before it is made."""
     if recipe is None:
         return _collect_settings(session, plan)
     fitting = {"tune": dict(recipe.tune), "calibration_share": session.config.calibration_share}

@@ -16,6 +16,8 @@ from harness.data.plan import Plan
 from harness.data.splits import hash_question
 from harness.errors import HarnessError, first_line
 from harness.pipeline.checked_method import CheckedMethod, shuffle
+from harness.pipeline.dry_run.estimate import estimate
+from harness.pipeline.dry_run.session import RehearsalSession
 from harness.pipeline.evaluation import evaluate
 from harness.pipeline.experiment import list_runs
 from harness.pipeline.planning import Job, Needs
@@ -50,7 +52,8 @@ def run(flags: dict[str, Any]) -> list[dict[str, Any]]:
 
     The arguments are the flags that `python -m harness run --help` describes. It returns what the command
     prints with `--json`: a row for each backbone, seed, method and task. If a method fails, the others
-    still run, and then a `HarnessError` is raised whose `rows` holds their results.
+    still run, and then a `HarnessError` is raised whose `rows` holds their results. With `dry_run`, it
+    returns an estimate of each result that it would make.
 
         for row in run("vanilla-rag,tpc", "demo", limit=10, set={"tau": 0.6}):
             print(row["method"], row["metrics"]["acc"])
@@ -60,11 +63,14 @@ def run(flags: dict[str, Any]) -> list[dict[str, Any]]:
     rows: list[dict[str, Any]] = []
     failures = []
     with ExitStack() as stack:
-        models = [stack.enter_context(EvaluationSession(s[0].config, s[0].backbone)) for s in schedule]
+        kind = RehearsalSession if flags.get("dry_run") else EvaluationSession
+        models = [stack.enter_context(kind(s[0].config, s[0].backbone)) for s in schedule]
         # All are opened first, so that a wrong name fails before any work. None loads its weights yet.
         opened = list(map(open_steps, models, schedule))
         if stored := sum(len(step.stored) for steps in opened for step in steps):
             log.info("skipping the results that are already stored: %s", f"{stored:,}")
+        if kind is RehearsalSession:
+            return [row for steps in opened for row in estimate(steps)]
         for model, steps in zip(models, opened, strict=True):
             for outcome in _run_steps(steps):
                 if isinstance(outcome, Result):

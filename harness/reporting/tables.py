@@ -16,7 +16,7 @@ from harness.reporting.runs import (
     find_differences,
     group_by,
 )
-from harness.results import Cost, FitReport, PrintedRow
+from harness.results import Cost, FitReport, PrintedRow, Settings
 from harness.scoring.metrics import AREAS, METRICS, REPORTED
 from harness.scoring.outcomes import CELLS, Mode
 from harness.storage import digest
@@ -41,12 +41,12 @@ def format_tables(rows: Sequence[Mapping[str, Any]]) -> str:
     # Two folders may have one name.
     groups = group_by(
         map(_add_backbone, map(PrintedRow.model_validate, rows)),
-        lambda row: digest(row.cells and (row.backbone, row.settings.revision), _describe_test(row)),
+        lambda row: digest(row.cells and (row.backbone, row.settings.revision), _describe_table(row)),
     )
     parts = []
     for group in groups:
         alike = [each[0] for each in groups if _name_answerer(each[0]) == _name_answerer(group[0])]
-        differences = find_differences(list(map(_describe_test, alike)))[alike.index(group[0])]
+        differences = find_differences(list(map(_describe_table, alike)))[alike.index(group[0])]
         parts += _format_backbone(
             _name_variants(group), add_differences(_name_answerer(group[0]), differences)
         )
@@ -67,6 +67,23 @@ def format_option(value: object) -> str:
     return value if isinstance(value, str) else str(value).lower()
 
 
+def describe_test(s: Settings) -> dict[str, Any]:
+    """Returns the settings that say what was tested, and how it was graded. A sweep may vary any of them."""
+    data = {"task": "+".join(s.tasks), "limit": s.limit, "limit-seed": s.limit_seed, "split": s.split}
+    grading = {"matcher": s.matcher} | {f"matcher.{name}": value for name, value in s.matcher_options.items()}
+    return data | grading | {"mode": "+".join(s.modes)}
+
+
+def describe_variant(s: Settings) -> Description:
+    """Returns the settings in which one method's runs on the same test can differ."""
+    return [
+        s.options | dict.fromkeys(s.tune, "tuned") | {"max-risk": s.max_risk},
+        {"train-on": "+".join(s.train_on), "calibration-share": s.calibration_share},
+        _describe_answering(s),
+        {"tune": s.tune, "prompt": s.prompt},
+    ]
+
+
 def _add_backbone(row: PrintedRow) -> PrintedRow:
     """Methods that check responses share a table, whatever backbone each has, if any."""
     with_backbone = row.cells is None and row.settings.model
@@ -77,30 +94,23 @@ def _name_answerer(row: PrintedRow) -> str:
     return f"Cells of {row.backbone}" if row.cells else "Another system's responses"
 
 
-def _describe_test(row: PrintedRow) -> Description:
-    """Returns the settings that the rows of one table share. An experiment file may vary any of them."""
-    s = row.settings
-    prompt = s.prompt if isinstance(s.prompt, str) else s.prompt["name"]
-    grading = {"matcher": s.matcher} | {f"matcher.{name}": value for name, value in s.matcher_options.items()}
-    data = {"task": "+".join(s.tasks), "limit": s.limit, "limit-seed": s.limit_seed, "split": s.split}
-    answering = {"prompt": prompt} | describe_hardware(s) if row.cells else {}
-    return [data | answering | grading | {"mode": "+".join(s.modes)}]
+def _describe_table(row: PrintedRow) -> Description:
+    """Returns the settings that the rows of one table share. Gates share one whatever their backbones."""
+    return [describe_test(row.settings) | (_describe_answering(row.settings) if row.cells else {})]
+
+
+def _describe_answering(settings: Settings) -> dict[str, Any]:
+    prompt = settings.prompt if isinstance(settings.prompt, str) else settings.prompt["name"]
+    return {"prompt": prompt} | describe_hardware(settings)
 
 
 def _name_variants(rows: Sequence[PrintedRow]) -> list[PrintedRow]:
     """Names the runs of one method by what differs, such as "cad (alpha=0.5)"."""
     named = []
     for runs in group_by(rows, lambda row: row.method):
-        descriptions = [
-            [
-                s.options | dict.fromkeys(s.tune, "tuned") | {"max-risk": s.max_risk},
-                {"train-on": "+".join(s.train_on), "calibration-share": s.calibration_share},
-                {"prompt": s.prompt, "tune": s.tune} | describe_hardware(s),
-            ]
-            for s in (row.settings for row in runs)
-        ]
-        for row, differences in zip(runs, find_differences(descriptions), strict=True):
-            named.append(row.model_copy(update={"method": add_differences(row.method, differences)}))
+        differences = find_differences([describe_variant(row.settings) for row in runs])
+        for row, own in zip(runs, differences, strict=True):
+            named.append(row.model_copy(update={"method": add_differences(row.method, own)}))
     return named
 
 

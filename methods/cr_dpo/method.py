@@ -47,7 +47,7 @@ class CrDpo(Lora, ExplicitScr):
     def fit(self, lm: Backbone, train: Sequence[Example], val: Sequence[Example]) -> Report:
         conflicts, unseen = ([e for e in part if e.pk_right != e.ck_right] for part in (train, val))
         # Every fold has its examples in the same order, so the first few are mostly the same, and cached.
-        if not (examples := conflicts[: self.max_examples]):
+        if not (examples := conflicts[: self.cap_examples(lm)]):
             raise HarnessError(
                 f"cr-dpo has no pair to train on: none of {len(train):,} training instances has exactly one "
                 "right path.\nGive it more data, or raise --limit."
@@ -98,7 +98,8 @@ class CrDpo(Lora, ExplicitScr):
         return [
             TrainingExample(self.prompt(query, paths), tuple(reply.text for reply in pair))
             for ((query, paths), _), *pair in zip(cases, replies[::2], replies[1::2], strict=True)
-            if all(_ends_on(side, paths, reply) for side, reply in zip(sides, pair, strict=True))
+            if lm.card.dry_run_scale  # A dry run's replies are made up, and all are taken to be sound.
+            or all(_ends_on(side, paths, reply) for side, reply in zip(sides, pair, strict=True))
         ]
 
 

@@ -53,7 +53,8 @@ class Saber(Method):
 
     def prepare(self, lm: Backbone, queries: Sequence[Query]) -> None:
         # A split keeps under a fifth for validation. If that is too few, no deeper layer need be computed.
-        read_features(lm, queries, self._list_pairs(lm.card.depth, len(queries) // 5), self._tracing())
+        validation = int(len(queries) * (lm.card.dry_run_scale or 1)) // 5
+        read_features(lm, queries, self._list_pairs(lm.card.depth, validation), self._tracing())
 
     def fit(self, lm: Backbone, train: Sequence[Example], val: Sequence[Example]) -> dict[str, Any]:
         pairs, warnings = self._list_pairs(lm.card.depth, len(val)), list(_warn_of_shortages(train, val))
@@ -63,7 +64,8 @@ class Saber(Method):
 
         features = read_features(lm, [example.query for example in (*train, *val)], pairs, self._tracing())
         training = Training(**{option.name: getattr(self, option.name) for option in fields(Training)})
-        best, self.probes, trials = search(features, pairs, train, val, training, lm.card.device)
+        searched = pairs[:1] if lm.card.dry_run_scale else pairs
+        best, self.probes, trials = search(features, searched, train, val, training, lm.card.device)
         self.layers = list(best.layers)
         return {
             "layers": self.layers,

@@ -54,6 +54,11 @@ class Cache:
         self.discard_damaged([CacheEntry(key, Response(0), rows[key][1]) for key in rows.keys() - entries])
         return entries
 
+    def peek(self, key: str) -> CacheEntry | None:
+        """Return the key's entry if it has one, without recording a use."""
+        rows = self.database.select(_select_in_disk_order("responses", "key = ?"), key)
+        return unpack_response(*rows[0]) if rows else None
+
     def put(self, responses: Mapping[str, Response]) -> dict[str, CacheEntry]:
         """Store all the responses or none. What another run stored first is returned, so both runs agree."""
         self._record_first_use(responses)

@@ -6,6 +6,7 @@ import sys
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
 import numpy as np
@@ -80,11 +81,20 @@ class Lora(Method):
     def needs(self) -> Collection[Capability]:
         return {"training", "scores"}
 
+    def cap_examples(self, lm: Backbone) -> int | None:
+        """Give `max_examples`, or the part of it that a dry run's sample stands for."""
+        return self.max_examples and math.ceil(self.max_examples / (lm.card.dry_run_scale or 1))
+
     def tune(
         self, lm: Backbone, objective: Objective, examples: Sequence[TrainingExample], **config: Any
     ) -> Report:
         """Set `self.adapter`, and report on the training that made it. `config` goes to trl's own."""
         rows = [(lm.encode(example.prompt), example.replies) for example in examples]
+        if scale := lm.card.dry_run_scale:
+            self.adapter: Adapter = {}
+            seen = min(self.epochs * len(rows) * scale, (self.max_steps or math.inf) * self.batch_size)
+            tokens = fmean(sum(len(prompt) + len(reply) / 4 for reply in replies) for prompt, replies in rows)
+            return {"tokens_trained": round(seen * tokens), "warnings": []}
         settings = {name: getattr(self, name) for name in _SETTINGS}
         with lm.workspace("lora", FORMAT, objective, settings, config, rows) as folder:
             file, checkpoints = folder / "adapter.safetensors", folder / "checkpoints"

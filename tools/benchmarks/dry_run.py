@@ -1,0 +1,68 @@
+"""Set a dry run's estimate beside the real run, from an empty cache.
+
+    python -m tools.benchmarks.dry_run [--method saber,tpc,vanilla-rag] [--limit 16] [any flag of run]
+
+With --alone METHOD, it instead times the run against that one method alone, which shows whether each prompt
+is read once. The times leave out Python's imports.
+"""
+
+import tempfile
+import time
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import fire
+from tabulate import tabulate
+
+import harness
+from harness.backbone.checkpoint import find
+from harness.backbone.local.backend import LocalBackend
+from harness.backbone.opening import register_backend
+from harness.backbone.requests import Finished
+
+FIGURES = ("tokens_read", "tokens_written", "cache_bytes", "seconds")
+
+counted: Counter[str] = Counter()
+
+
+class CountingBackend(LocalBackend):
+    def run(self, requests: Any, intervention: Any) -> Iterator[Finished]:
+        for batch in super().run(requests, intervention):
+            for _, response in batch:
+                counted.update(tokens_read=response.read, tokens_written=response.written)
+            yield batch
+
+
+def measure(**flags: Any) -> list[float]:
+    with tempfile.TemporaryDirectory() as folder:
+        counted.clear()
+        started = time.perf_counter()
+        rows = harness.run(**flags, cache=folder, out=Path(folder, "results"))
+        if flags.get("dry_run"):
+            return [sum(row[name] for row in rows) for name in FIGURES]
+        seconds, size = time.perf_counter() - started, Path(folder, "calls.sqlite").stat().st_size
+    return [counted["tokens_read"], counted["tokens_written"], size, seconds]
+
+
+def compare(alone: str | None = None, **given: Any) -> None:
+    flags = {
+        "method": "saber,tpc,vanilla-rag",
+        "task": "demo",
+        "backbone": "smollm2-135m",
+        "limit": 16,
+    } | given
+    register_backend("counting")(
+        lambda name, config: CountingBackend(find(name), config.device, config.dtype)
+    )
+    measure(
+        method="signals", task="demo", backbone=flags["backbone"], limit=4
+    )  # This imports the libraries, and warms up.
+    first = measure(**flags | ({"method": alone} if alone else {"dry_run": True}))
+    rows = [(name, a, b, b / a) for name, a, b in zip(FIGURES, first, measure(**flags), strict=True)]
+    print(tabulate(rows, ["", alone or "estimate", "real run", "ratio"], floatfmt=",.2f"))
+
+
+if __name__ == "__main__":
+    fire.Fire(compare)
