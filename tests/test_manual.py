@@ -94,6 +94,29 @@ def test_each_hooks_example_is_short_and_its_second_run_makes_no_call(
     assert used in " ".join(row["used"])
 
 
+def test_the_tutorial_of_an_experiment_runs_and_a_second_run_makes_no_call(world, tiny_model, monkeypatch):
+    def reply(prompt):
+        """It follows any year in the context, and from memory knows when the even towers opened."""
+        years, tower = re.findall(r"\b\d{4}\b", prompt.text), int(re.findall(r"tower (\d+)", prompt.text)[-1])
+        return years[-1] if years else str(1900 + tower) if tower % 2 == 0 else "long ago"
+
+    monkeypatch.setattr("tests.world.reply", reply)
+    lines = (f"When did tower {n} open?,{1900 + n},Tower {n} opened in {1900 + n}.\n" for n in range(8))
+    Path("qa.csv").write_text("question,answer,context\n" + "".join(lines))
+    tutorial = text("experiments.md").partition("## Experiment files")[0]
+    (file,) = (source for language, source in FENCED.findall(tutorial) if language == "toml")
+    Path("experiment.toml").write_text('split = "cv2"\n' + file.replace("smollm2-360m", str(tiny_model)))
+    outcomes = [world.cli(*command) for command in commands(tutorial)]
+    assert [status for status, *_ in outcomes] == [0] * 6, outcomes
+    _, estimate, tables, between, _, latex = (out for _, out, _ in outcomes)
+    assert "7 to run" in estimate and r"\toprule" in latex and "irrelevant" in latex
+    assert all("lookback-lens" in out and "cad (alpha=0.25)" in out for out in (estimate, tables, between))
+
+    world.opened.clear()
+    assert world.cli("run", "--config", "experiment.toml", "--cache", "empty")[:2] == (0, tables)
+    assert not world.requests
+
+
 def test_the_examples_on_the_releases_data_run(world, real_data):
     Path("SABER/data").mkdir(parents=True)
     Path("SABER/data/datasets").symlink_to(real_data.absolute() / "benchmark")
