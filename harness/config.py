@@ -25,10 +25,12 @@ MATCHER = "strict"
 PROMPT = "short"
 BASELINE = "vanilla-rag"
 CALIBRATION_SHARE = 0.3
+GATE = "grounded"
 
 Modes = Literal["answer", "abstain", "both"]
-# Whether each row of a file must have gold, or say whether its response is correct.
-Labelling = Literal["required", "optional", "ignored"]
+# Whether each row of a file must have gold, or say whether its response is correct. "required" leaves out a
+# log's other rows. "reviewed" refuses them, and users' feedback too, as the promise of a risk must.
+Labelling = Literal["reviewed", "required", "optional", "ignored"]
 
 
 def configured_by(config: Callable[P, C]) -> Callable[[Callable[[C], R]], Callable[P, R]]:
@@ -178,6 +180,8 @@ class DataConfig(SourceConfig):
 
 def select_data(config: SourceConfig, tasks: Sequence[str | Path], **changes: Any) -> DataConfig:
     """These tasks, to be read as a command's settings say."""
+    if getattr(config, "max_risk", None) is not None:
+        changes.setdefault("labels", "reviewed")
     return DataConfig(tasks, **pick_fields(config, DataConfig) | changes)
 
 
@@ -200,7 +204,7 @@ class EvaluationConfig(ModelConfig, OptionsConfig, MatcherConfig, PromptConfig, 
     It wins over --set. The threshold, tau, is tuned without being named."""
     max_risk: float | None = None
     """Abstain so that at most this share of answers is wrong, with probability 0.9."""
-    calibration_share: float = CALIBRATION_SHARE
+    calibration_share: float | None = CALIBRATION_SHARE
     """The share of the training questions that a method which learns keeps back for --max-risk. With --tune
     tau, another share than the default is also kept back by a method that fine-tunes."""
     mode: Modes = field(default="both", init=False)  # a setting only of `run`
@@ -211,7 +215,7 @@ class EvaluationConfig(ModelConfig, OptionsConfig, MatcherConfig, PromptConfig, 
             raise unknown("mode", self.mode, get_args(Modes))
         if self.max_risk is not None and self.mode == "answer":
             raise HarnessError("--max-risk works by abstaining, unlike --mode answer.\nLeave one out.")
-        if not 0 < self.calibration_share < 1:
+        if self.calibration_share is not None and not 0 < self.calibration_share < 1:
             raise HarnessError(
                 f"--calibration-share is {self.calibration_share:g}.\nGive a share above 0 and below 1."
             )
@@ -247,13 +251,60 @@ class RunConfig(EvaluationConfig):
 
 @dataclass(frozen=True)
 class FitConfig(EvaluationConfig):
-    out: str | Path
-    """The folder to save the fitted method in."""
+    method: Names = GATE
+    """The method to fit. The default is a gate, which judges the responses in a log."""
+    task: Names = ()
+    """Required. A log or another file, a task, a group, or a comma list of them."""
+    out: str | Path = ""
+    """Required. The folder to save the fitted method in."""
     _: KW_ONLY
+    labels: str | Path | None = None
+    """The sheet that label drew from this log, once a person has filled it in."""
+    replace: bool = False
+    """Replace the fitted method in --out, in one step. If this fit fails, the old method stays."""
+    calibration_share: float | None = None
+    """The share of the labels that is kept from training, for --max-risk. Default: chosen by their number."""
     backbone: str = BACKBONE
     """A causal language model: an alias, a hub id or a folder. NAME@REVISION pins a commit."""
     seed: int = 0
     """The seed of the validation split and of --limit."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if missing := [f"--{name}" for name in ("task", "out") if not getattr(self, name)]:
+            raise HarnessError(f"fit needs {' and '.join(missing)}.\nSee `fit --help`.")
+        if self.labels and self.limit:
+            raise HarnessError("--limit would drop rows of the sample in --labels.\nLeave --limit out.")
+
+
+@dataclass(frozen=True)
+class LabelConfig(ModelConfig, OptionsConfig, PluginConfig, SourceConfig):
+    task: str | Path
+    """The log to draw from: a record of the service, or a file of questions, contexts and responses."""
+    _: KW_ONLY
+    out: str | Path = "to-label.csv"
+    """The sheet to write: CSV, or a workbook if its name ends in .xlsx."""
+    count: int = 300
+    """The number of rows to label."""
+    share: float = 0.5
+    """Draw from this share of the log: the part that the gate is surest of. No larger share can be shown."""
+    labels: str | Path | None = None
+    """An earlier sheet. Its labels are filled in for the rows that are drawn again."""
+    method: str = GATE
+    """The gate that will be fitted. If it cannot judge without labels, all rows are drawn from."""
+    backbone: str = BACKBONE
+    """The language model of a gate that uses one."""
+    seed: int = 0
+    """The seed of the draw."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.count < 1:
+            raise HarnessError(f"--count is {self.count}.\nGive the number of rows to label: 1 or more.")
+        if not 0.01 <= self.share <= 1:
+            raise HarnessError(f"--share is {self.share:g}.\nGive a share from 0.01 to 1.")
+        if Path(self.out).suffix.lower() not in (".csv", ".xlsx"):
+            raise HarnessError(f"--out {self.out} is not the name of a sheet.\nEnd it in .csv or .xlsx.")
 
 
 @dataclass(frozen=True)

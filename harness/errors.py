@@ -15,6 +15,10 @@ class Lacking(HarnessError):
     """The data has none of something that a kind of method needs, such as gold or responses."""
 
 
+class UnknownEncoding(HarnessError):
+    """A text file's encoding cannot be told from its bytes, or they do not fit it."""
+
+
 class TooLong(HarnessError):
     """A text does not fit the model's window."""
 

@@ -12,7 +12,7 @@ from harness.config import ModelConfig
 from tests.models import DEVICE, save_tiny
 from tests.scripted import ScriptedBackbone
 
-pytest_plugins = ["tests.world", "tests.deployed"]
+pytest_plugins = ["tests.world", "tests.deployed", "tests.labelling"]
 
 
 @pytest.fixture(autouse=True)

@@ -13,9 +13,13 @@ import pytest
 import harness
 from harness.cli.arguments import parse_flags
 from harness.cli.commands import COMMANDS
+from harness.config import GATE
 from harness.core.flags import split_list
+from harness.plugins.method import METHODS
 from harness.plugins.recipes import make_method_recipes
 from tests.deployed import log_of
+from tests.labelling import fill_in
+from tests.scripted_server import ScriptedServer, completion
 from tests.serving import served
 from tests.world import ROOT, rows, stored, write
 
@@ -36,18 +40,39 @@ def commands(source):
     return [shlex.split(re.split(r" [|>&]", line)[0], comments=True) for line in lines]
 
 
+@pytest.fixture
+def light_gate(world):
+    """Puts a gate that needs no model in the place of the built-in one."""
+
+    class Quoting(harness.Method):
+        judges_responses = pretrained = True
+        uses_backbone = False
+
+        def predict(self, lm, queries, abstain):
+            return [harness.Prediction(q.response, 0.9 if q.response in q.context else 0.2) for q in queries]
+
+    if built_in := METHODS.all().get(GATE):
+        METHODS.remove(GATE)
+    harness.register_method(GATE)(Quoting)
+    yield
+    if built_in:
+        METHODS.remove(GATE)
+        METHODS.add(GATE, built_in)
+
+
 @pytest.mark.parametrize("page", [page for page in PAGES if page in RUNNABLE or "```python" in text(page)])
-def test_the_examples_run(world, page, monkeypatch):
+def test_the_examples_run(world, page, monkeypatch, light_gate):
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     monkeypatch.delenv("HARNESS_API_KEY", raising=False)
     write("log.jsonl", log_of(range(150)))
-    write("cram-clean-fit.jsonl", log_of(range(20)))
-    write("cram-clean-held-out.jsonl", log_of(range(20, 30)))
+    write("traffic.jsonl", [{"record": 1, "time": "", "gate": ""} | row for row in log_of(range(60))])
     write("answers.jsonl", [{"id": row["id"], "pk_answer": "a", "ck_answer": "b"} for row in rows(range(10))])
     Path("new.csv").write_text("question,context\nWhat is item1?,This passage names gold1\n")
     with ExitStack() as services:
-        caller = None
+        caller, upstream = None, ScriptedServer(lambda _: completion("Jane Austen"))
+        services.callback(upstream.stop)
         for language, source in FENCED.findall(text(page)):
+            source = source.replace("http://localhost:8001/v1", upstream.url)
             source = source.replace("http://127.0.0.1:8000", caller.url) if caller else source
             if file := re.match(r"# (\w+\.(py|toml))\n", source):
                 Path(file[1]).write_text(source)
@@ -63,6 +88,8 @@ def test_the_examples_run(world, page, monkeypatch):
                     else:
                         status, _, err = world.cli(name, *arguments)
                         assert status == 0, f"{name} {arguments}: {err}"
+                        if name == "label":
+                            fill_in(arguments[-1], lambda row: row["response"] in row["passages"])
 
 
 @pytest.mark.parametrize(
@@ -200,7 +227,7 @@ def keys(value):
 
 def test_every_stored_key_is_described(world):
     world.run("tpc")
-    harness.fit("tpc", "qa.jsonl", "fitted")
+    harness.fit("tpc", "qa.jsonl", "fitted", set="tau=0.5")
     found = keys([*stored("tpc"), json.loads(Path("fitted/method.json").read_text())])
     assert {"tokens_read", "verdict", "checksum"} <= found
     assert found - quoted(text("formats.md")) == set()

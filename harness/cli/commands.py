@@ -35,6 +35,7 @@ from harness.data.check import describe
 from harness.data.load import load_either
 from harness.data.own import read_queries
 from harness.deployment.fit import fit
+from harness.deployment.label import label
 from harness.deployment.load import load
 from harness.deployment.serve import serve
 from harness.errors import HarnessError
@@ -158,6 +159,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "score": score_,
     **REPORTS,
     "show": show,
+    "label": label,
     "fit": fit,
     "ask": ask,
     "serve": serve,

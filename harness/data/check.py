@@ -5,6 +5,7 @@ from statistics import median_low
 
 from tabulate import tabulate
 
+from harness.data.labels import is_reviewed
 from harness.data.load import Loaded
 from harness.data.splits import cross_fit, hash_question, sample
 from harness.data.warnings import ROW_FAULTS, Fault, count_faults, holds_gold, list_warnings
@@ -40,8 +41,7 @@ def describe(loaded: Loaded, matcher: str = "strict") -> str:
     if loaded.skipped:
         sections.append(f"Invalid rows left out: {loaded.skipped:,}.")
     if loaded.instances[0].response is not None:
-        labels = [instance.correct for instance in loaded.instances]
-        sections.append(f"Responses marked right: {labels.count(True):,}; wrong: {labels.count(False):,}.")
+        sections.append(_count_labels(loaded.instances))
     elif unanswerable := sum(not instance.answers for instance in loaded.instances):
         sections.append(f"Instances with no answer, where only abstaining is not wrong: {unanswerable:,}.")
     if loaded.demo:
@@ -66,6 +66,17 @@ def _count_sizes(instances: Sequence[Instance]) -> tuple[int, ...]:
         *map(labels.count, (True, False, None)),
         median_low(words),
         max(words),
+    )
+
+
+def _count_labels(rows: Sequence[Instance]) -> str:
+    verdicts, labels = [row.correct for row in rows], [row.label for row in rows]
+    counts = f"Responses marked right: {verdicts.count(True):,}; wrong: {verdicts.count(False):,}."
+    if all(map(is_reviewed, rows)):
+        return counts
+    return (
+        f"{counts} Marks that users volunteered: {labels.count('volunteered'):,}. "
+        f"Rows with no label: {labels.count(None):,}.\nTo promise a risk, first draw a sample with `label`."
     )
 
 

@@ -9,7 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from harness.config import DataConfig
+from harness.data.labels import keep_labelled, require_reviewed
 from harness.data.own import name_task, read_instances
+from harness.data.own.record import Judged
 from harness.data.splits import Instances, sample
 from harness.data.upstream import Upstream
 from harness.errors import HarnessError, Lacking, some, unknown
@@ -28,6 +30,7 @@ class Loaded:
     `warnings` are doubts about how a file was read, by sub-task. `published` names the sub-tasks whose rows
     the user cannot change. `tasks` has one name for a file, whose instances may be in several conditions.
     `imitated` names the sub-tasks whose instances were made up for a dry run.
+    `judged` holds the confidences that a record of the service has stored.
     """
 
     instances: Instances
@@ -38,6 +41,7 @@ class Loaded:
     warnings: dict[str, list[str]] = field(default_factory=dict)
     published: frozenset[str] = frozenset()
     imitated: tuple[str, ...] = ()
+    judged: Judged = field(default_factory=dict)
 
     def list_instances(self, task: str) -> list[Instance]:
         """Lists the instances of a task in all its conditions, or in one if it is named like "qa/true"."""
@@ -62,7 +66,8 @@ def load_task(
 
     `data` is a folder of local copies; without it a benchmark is downloaded. For a file, `columns` says
     which column is which, `skip_invalid` leaves bad rows out, and `encoding` names that of its text.
-    With `responses` it is read as a log, with each `response`, `confidence` and `correct`.
+    With `responses` it is read as a log, with each `response`, `confidence` and `correct`; a row of
+    it may have no `label`.
     """
     config = DataConfig(
         [name_or_path],
@@ -71,17 +76,22 @@ def load_task(
         encoding=encoding,
         skip_invalid=skip_invalid,
         responses=responses,
+        labels="optional" if responses else "required",
     )
     return list(load_instances(config).instances)
 
 
 def load_either(config: DataConfig) -> Loaded:
-    """Loads the instances with their gold or, if a file has no gold, as a log."""
+    """Loads the instances with their gold or, if a file lacks gold, as a log."""
     try:
         return load_instances(config)
-    except Lacking:
-        with suppress(Lacking):
-            return load_instances(replace(config, responses=True))
+    except HarnessError as error:
+        # A file whose only answers are its gold would pass for a log with no labels.
+        lacking = isinstance(error, Lacking)
+        with suppress(Lacking if lacking else HarnessError):
+            logged = load_instances(replace(config, responses=True, labels="optional"))
+            if lacking or any(instance.label for instance in logged.instances):
+                return logged
         raise
 
 
@@ -93,10 +103,12 @@ def load_instances(config: DataConfig) -> Loaded:
     instances: dict[str, Instance] = {}
     skipped = 0
     warnings, imitated = {}, []
+    judged: Judged = {}
     for name, source in sources.items():
         if isinstance(source, Path):
             file = read_instances(source, config)
             part, skipped, warnings[name] = file.instances, skipped + file.skipped, file.warnings
+            judged |= file.judged
         else:
             loader = source.loader
             if (
@@ -113,6 +125,9 @@ def load_instances(config: DataConfig) -> Loaded:
             for reason, count in left_out.items():
                 level = logging.INFO if _is_published(source) else logging.WARNING
                 log.log(level, "%s: rows left out because %s: %s", name, reason, f"{count:,}")
+        if config.responses and config.labels in ("reviewed", "required"):
+            select = require_reviewed if config.labels == "reviewed" else keep_labelled
+            part = select(part, source.name)
         if name != (taken := split_condition(part[0].task)[0]):
             log.warning('"%s" names the figures of several tasks, so that task is "%s"', taken, name)
             part = [replace(instance, task=name + instance.task.removeprefix(taken)) for instance in part]
@@ -126,7 +141,15 @@ def load_instances(config: DataConfig) -> Loaded:
     demo = any(task.demo for task in registered)
     published = frozenset(task.name for task in registered if _is_published(task))
     return Loaded(
-        tuple(instances.values()), tuple(sources), groups, skipped, demo, warnings, published, tuple(imitated)
+        tuple(instances.values()),
+        tuple(sources),
+        groups,
+        skipped,
+        demo,
+        warnings,
+        published,
+        tuple(imitated),
+        judged,
     )
 
 

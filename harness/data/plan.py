@@ -101,11 +101,10 @@ def make_plan(config: DataConfig) -> Plan:
     return Plan(loaded, names, tuple(folds), test, limit, seed, training_names, split, limit_seed=limit_seed)
 
 
-def plan_to_fit(config: DataConfig) -> Plan:
-    """Plans one fold that tests nothing, and keeps a tenth of the questions for validation."""
-    loaded = load_instances(config)
-    train, val = splits.hold_out(loaded.instances, splits.TENTH, config.seed, "val")
-    return Plan(loaded, loaded.tasks, (Fold(train, val, ()),), (), config.limit, config.seed)
+def plan_to_fit(data: Loaded, instances: Instances, seed: int) -> Plan:
+    """Plans one fold that tests nothing, and keeps a tenth of the instances' questions for validation."""
+    train, val = splits.hold_out(instances, splits.TENTH, seed, "val")
+    return Plan(data, data.tasks, (Fold(train, val, ()),), (), None, seed)
 
 
 def plan_to_score(config: DataConfig) -> Plan:

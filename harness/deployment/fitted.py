@@ -136,8 +136,7 @@ class Fitted:
     @cached_property
     def identity(self) -> str:
         """A short hash of the method and what it learned, whatever its threshold."""
-        learned = json.dumps(vars(self._method) | {"tau": None}, sort_keys=True, default=_hash_array)
-        return digest(self.name, learned, self._session.backend.card.revision)[:12]
+        return identify(self._recipe, self._method, self._session.backend.card.revision)
 
     def close(self) -> None:
         """Give back the model's memory, and close the cache."""
@@ -199,6 +198,12 @@ class Fitted:
             return CheckedMethod(self._recipe, lm, self._method).predict(queries, abstain)
         finally:
             self._session.cache.release()
+
+
+def identify(recipe: Recipe[Method], method: Method, revision: str) -> str:
+    """A short hash of a method, its code, what it learned and its backbone's `revision`."""
+    learned = json.dumps(vars(method) | {"tau": None}, sort_keys=True, default=_hash_array)
+    return digest(recipe.name, recipe.code, learned, revision)[:12]
 
 
 def _make_answer(prediction: Prediction, threshold: Threshold | None) -> Answer:

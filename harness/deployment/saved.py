@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from filelock import FileLock
 from pydantic import BaseModel
 from safetensors import numpy as safetensors
 
@@ -16,11 +15,12 @@ from harness.backbone.answer_prompt import AnswerPrompt
 from harness.deployment.older_formats import upgrade
 from harness.errors import HarnessError, first_line
 from harness.results import list_versions
-from harness.storage import digest, replacing, unwritable
+from harness.storage import digest, locking, replacing, unwritable
 
 FORMAT = 3
 MANIFEST = "method.json"
 ARRAYS = "arrays.safetensors"
+_WAITING = ".arrays.{}.waiting"  # with the checksum of the manifest that they belong to
 _ARRAY = "$array"
 
 
@@ -48,11 +48,17 @@ class Manifest(BaseModel, frozen=True):
 
 def check_vacant(folder: Path) -> None:
     if (folder / MANIFEST).exists():
-        raise HarnessError(f"{folder} already holds a fitted method.\nRemove it, or choose another --out.")
+        raise HarnessError(
+            f"{folder} already holds a fitted method.\nPass --replace, or choose another --out."
+        )
 
 
-def write(folder: Path, manifest: Manifest, learned: Mapping[str, Any]) -> None:
-    """Save a method with the attributes that it `learned`. The manifest comes last, and completes it."""
+def write(folder: Path, manifest: Manifest, learned: Mapping[str, Any], replace: bool = False) -> None:
+    """Save a method with the attributes that it `learned`, or `replace` the one in the folder.
+
+    The folder changes in one step, when its manifest is written. The arrays wait under a hidden name until
+    then, so a reader or a kill finds either the old method or the new one, whole.
+    """
     arrays: dict[str, Any] = {}
 
     def pack(value: Any, name: str) -> Any:
@@ -76,38 +82,33 @@ def write(folder: Path, manifest: Manifest, learned: Mapping[str, Any]) -> None:
     content = safetensors.save(arrays)
     stored["checksum"] = _compute_checksum(stored, content)
     with _claim(folder):
-        with replacing(folder / ARRAYS) as file:
+        if not replace:
+            check_vacant(folder)
+        with replacing(waiting := folder / _WAITING.format(stored["checksum"])) as file:
             file.write(content)
         with replacing(folder / MANIFEST) as file:
             file.write(json.dumps(stored, indent=1).encode() + b"\n")
+        waiting.replace(folder / ARRAYS)
+        for left_by_a_kill in folder.glob(_WAITING.format("*")):
+            left_by_a_kill.unlink()
 
 
 @contextmanager
 def _claim(folder: Path) -> Iterator[None]:
-    """Of several fits to one folder, the first to get here saves, and the others are refused."""
-    lock = folder / ".saving"
+    """Several fits to one folder save in turn."""
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        with FileLock(lock):
-            check_vacant(folder)
+        with locking(folder / ".saving"):
             yield
     except OSError as error:
         raise unwritable(folder, error) from error
-    finally:
-        if (folder / MANIFEST).exists():  # which from now on keeps the others out by itself
-            lock.unlink(missing_ok=True)
 
 
 def read(folder: Path) -> tuple[Manifest, dict[str, Any]]:
     if not (folder / MANIFEST).is_file():
         raise HarnessError(f"{folder} holds no fitted method.\nGive the folder that fit wrote.")
     try:
-        stored = json.loads((folder / MANIFEST).read_bytes())
-        if stored["format"] > FORMAT:
-            raise HarnessError(
-                f"{folder} is in format {stored['format']}, from a newer release.\nUpgrade saber-harness."
-            )
-        content = (folder / ARRAYS).read_bytes()
+        stored, content = _read_files(folder)
         if stored.pop("checksum") != _compute_checksum(stored, content):
             raise ValueError("its files are not as they were saved")
         manifest = Manifest.model_validate(upgrade(stored))
@@ -120,6 +121,22 @@ def read(folder: Path) -> tuple[Manifest, dict[str, Any]]:
         json.dumps(stored["learned"]), object_hook=lambda d: arrays[d[_ARRAY]] if _ARRAY in d else d
     )
     return manifest, learned
+
+
+def _read_files(folder: Path) -> tuple[dict[str, Any], bytes]:
+    """The manifest and its arrays. They are read again if a fit replaced them meanwhile."""
+    while True:
+        stored = json.loads(written := (folder / MANIFEST).read_bytes())
+        if stored["format"] > FORMAT:
+            raise HarnessError(
+                f"{folder} is in format {stored['format']}, from a newer release.\nUpgrade saber-harness."
+            )
+        try:
+            content = (folder / _WAITING.format(stored["checksum"])).read_bytes()
+        except FileNotFoundError:
+            content = (folder / ARRAYS).read_bytes()
+        if (folder / MANIFEST).read_bytes() == written:
+            return stored, content
 
 
 def _compute_checksum(stored: Mapping[str, Any], arrays: bytes) -> str:

@@ -1,6 +1,8 @@
 """One method on one backbone, from the instances to its graded predictions: the whole of a run."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from harness.backbone.cost import Meter
@@ -11,6 +13,7 @@ from harness.pipeline.fitting import Fit, Fitter, announce
 from harness.pipeline.labelling import grade, label, leave_unlabelled
 from harness.pipeline.planning import Needs
 from harness.pipeline.session import EvaluationSession
+from harness.pipeline.tuning import Attempt
 from harness.plugins.method import Method
 from harness.plugins.recipes import Recipe
 from harness.scoring.records import Record
@@ -27,6 +30,7 @@ class Evaluation:
     records: list[Record]  # one for each test instance, in the data's order
     meter: Meter  # the method's model work
     grader: Grader  # and the matcher's
+    try_unseen: Callable[[], list[Attempt]]  # tries the last fold's method on what it did not learn from
 
     @property
     def tuned(self) -> dict[str, list[Any]]:
@@ -63,4 +67,5 @@ def evaluate(session: EvaluationSession, plan: Plan, recipe: Recipe[Method]) -> 
         records |= {record.id: record for record in graded}
 
     announce(recipe.name, [fit.report for fit in fits])
-    return Evaluation(plan, recipe, method, fits, [records[i.id] for i in plan.test], meter, grader)
+    tested, try_unseen = [records[i.id] for i in plan.test], partial(fitter.try_unseen, trained)
+    return Evaluation(plan, recipe, method, fits, tested, meter, grader, try_unseen)

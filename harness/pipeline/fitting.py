@@ -18,6 +18,7 @@ from harness.pipeline.checked_method import CheckedMethod
 from harness.pipeline.labelling import Labels, grade_answers
 from harness.pipeline.tuning import Attempt, choose_tau, rate_options, split_attempts
 from harness.plugins.method import Prediction
+from harness.plugins.task import Instance
 from harness.results import FitReport
 from harness.scoring.records import Threshold
 from harness.scoring.risk import Guarantee, find_guarantee
@@ -81,18 +82,15 @@ class Fitter:
         What it has `predicted` so far only shows whether it gives confidences. If not, no work is spent.
         """
         method, report, attempts = trained.method, dict(trained.report), []
-        recipe, threshold, lowest = method.recipe, Threshold(method.tau), method.instance.lowest_tau
+        recipe, threshold = method.recipe, Threshold(method.tau)
         tuned = {option: recipe.options[option] for option, values in recipe.tune.items() if values}
         if self._config.max_risk is not None:
             attempts = self._try(method, trained.held, abstain=True)
-            report["guarantee"] = promise = self._guarantee(method, attempts, self._config.max_risk)
-            threshold = Threshold(
-                math.inf if promise.threshold is None else max(promise.threshold, lowest), True
-            )
+            threshold, report["guarantee"] = certify(method, attempts, self._config.max_risk, self._plan.seed)
         elif self._tunes_threshold(trained, predicted):
             attempts = self._try_for_threshold(trained)
             if any(attempt.prediction.confidence is not None for attempt in attempts):
-                threshold = Threshold(max(choose_tau(attempts), lowest))
+                threshold = tune_tau(method, attempts)
                 tuned["tau"] = None if threshold.tau == math.inf else threshold.tau
             else:
                 untuned = f"too few questions to tune its threshold on, so it is {method.tau:g}: give it more"
@@ -103,9 +101,15 @@ class Fitter:
                 report["train_seconds"] = round(self._seconds, 1)
         return Fit(threshold, FitReport.model_validate(report), attempts)
 
+    def try_unseen(self, trained: Trained) -> list[Attempt]:
+        """Attempts on what the method did not learn from. With no confidence, the validation side will do."""
+        attempts = self._try(trained.method, trained.fold.val, abstain=True)
+        is_rated = any(attempt.prediction.confidence is not None for attempt in attempts)
+        return self._try_for_threshold(trained) if is_rated or not attempts else attempts
+
     def _set_aside(self, method: CheckedMethod, fold: Fold) -> tuple[Fold, Instances]:
         """What is left to learn from and choose options on, and what is kept for the threshold alone."""
-        share = self._config.calibration_share
+        share = self._config.calibration_share or CALIBRATION_SHARE
         if self._config.max_risk is None and not (method.fine_tunes and share != CALIBRATION_SHARE):
             return fold, ()
         if not method.learns and len(method.recipe.candidates) == 1:
@@ -165,31 +169,49 @@ class Fitter:
         return {"train": len(train), "val": len(val), "train_seconds": round(seconds, 1)} | report
 
     def _try(self, method: CheckedMethod, instances: Instances, abstain: bool) -> list[Attempt]:
-        predictions = self.predict(method, instances, abstain)
-        if lowest := method.instance.lowest_tau:  # what lies under it is withheld at every threshold
-            predictions = [
-                replace(p, answer=None) if (p.confidence or 0) < lowest else p for p in predictions
-            ]
-        rights = grade_answers(self._grader, instances, [p.answer for p in predictions])
-        return list(map(Attempt, (hash_question(i.question) for i in instances), predictions, rights))
+        return make_attempts(method, self._grader, instances, self.predict(method, instances, abstain))
 
-    def _guarantee(self, method: CheckedMethod, attempts: Sequence[Attempt], max_risk: float) -> Guarantee:
-        answers = [attempt.prediction for attempt in attempts if attempt.prediction.answer is not None]
-        if answers and all(prediction.confidence is None for prediction in answers):
-            raise HarnessError(
-                f"{method.recipe.name} gives no confidence, so no threshold can bound its risk.\n"
-                "Leave --max-risk out, or choose a method that gives one."
-            )
-        return find_guarantee(*split_attempts(attempts), max_risk, self._plan.seed)
+
+def make_attempts(
+    method: CheckedMethod, grader: Grader, instances: Sequence[Instance], predictions: Sequence[Prediction]
+) -> list[Attempt]:
+    """Grade the predictions. One under the method's `lowest_tau` is withheld at every threshold."""
+    lowest = method.instance.lowest_tau
+    predictions = [replace(p, answer=None) if (p.confidence or 0) < lowest else p for p in predictions]
+    rights = grade_answers(grader, instances, [p.answer for p in predictions])
+    return [
+        Attempt(hash_question(instance.question), prediction, right, instance.label is not None)
+        for instance, prediction, right in zip(instances, predictions, rights, strict=True)
+    ]
+
+
+def tune_tau(method: CheckedMethod, attempts: Sequence[Attempt]) -> Threshold:
+    """The threshold with the most right answers less wrong ones."""
+    return Threshold(max(choose_tau(attempts), method.instance.lowest_tau))
+
+
+def certify(
+    method: CheckedMethod, attempts: Sequence[Attempt], max_risk: float, seed: int
+) -> tuple[Threshold, Guarantee]:
+    """The threshold that keeps the risk within `max_risk`, and its promise. It may withhold everything."""
+    answers = [attempt.prediction for attempt in attempts if attempt.prediction.answer is not None]
+    if answers and all(prediction.confidence is None for prediction in answers):
+        raise HarnessError(
+            f"{method.recipe.name} gives no confidence, so no threshold can bound its risk.\n"
+            "Leave --max-risk out, or choose a method that gives one."
+        )
+    promise = find_guarantee(*split_attempts(attempts), max_risk, seed)
+    return Threshold(math.inf if promise.threshold is None else promise.threshold, True), promise
 
 
 def announce(name: str, reports: Sequence[FitReport]) -> None:
     """Show each of the fits' warnings once, and what each promises of its risk."""
-    warners = [warner for report in reports for warner in (report, report.guarantee) if warner]
-    for warning in dict.fromkeys(warning for warner in warners for warning in warner.warnings):
+    for warning in dict.fromkeys(warning for report in reports for warning in report.warnings):
         log.warning("%s: %s", name, warning)
     for number, report in enumerate(reports, 1):
         if promise := report.guarantee:
-            level = logging.WARNING if promise.threshold is None else logging.INFO
             fit = f"{name}, fold {number}" if len(reports) > 1 else name
-            log.log(level, "%s: %s", fit, promise.explanation)
+            if promise.threshold is None:
+                log.warning("%s withholds every answer. %s", fit, promise.explanation)
+            else:
+                log.info("%s: %s", fit, promise.explanation)

@@ -34,15 +34,29 @@ def choose_methods(config: EvaluationConfig) -> list[Recipe[Method]]:
         if config.mode == "answer":
             raise HarnessError("--tune tau is for abstaining, unlike --mode answer.\nLeave one out.")
     calibrates = config.max_risk is not None or any(method.tune for method in methods)
-    if config.calibration_share != CALIBRATION_SHARE and not calibrates:
+    if config.calibration_share not in (None, CALIBRATION_SHARE) and not calibrates:
         raise HarnessError("--calibration-share needs --max-risk or --tune.\nAdd one, or leave it out.")
     return methods
 
 
+def choose_method(config: EvaluationConfig) -> Recipe[Method]:
+    """The method that the user named, for `fit` to save."""
+    if len(chosen := choose_methods(config)) != 1:
+        raise HarnessError(
+            f'fit saves one method, which "{config.method}" is not.\nName one; `list` shows them.'
+        )
+    return chosen[0]
+
+
 def tune_threshold(method: Recipe[Method], config: EvaluationConfig) -> Recipe[Method]:
     """The method with its threshold to be tuned, unless the user, its author or `max_risk` chooses it."""
-    chosen = "tau" in method.given or method.options["tau"] != Method.tau or config.max_risk is not None
+    chosen = _is_tau_set(method) or config.max_risk is not None
     return method if chosen or config.mode == "answer" else replace(method, tune={**method.tune, "tau": []})
+
+
+def _is_tau_set(method: Recipe[Method]) -> bool:
+    """Whether the user or the method's author chose its threshold, and the user did not ask to tune it."""
+    return "tau" not in method.tune and ("tau" in method.given or method.options["tau"] != Method.tau)
 
 
 class Needs:
@@ -52,6 +66,7 @@ class Needs:
         self.name, self._plugin = recipe.name, str(recipe)
         self._methods = [candidate.make() for candidate in recipe.candidates]
         self._guarantees, self._tunes = max_risk is not None, bool(recipe.tune)
+        self.tunes_tau = max_risk is None and not _is_tau_set(recipe)
         self.responses = self._declares("judges_responses")
         self.confidence = self.responses and self._declares("needs_confidence")
         self.backbone = not self.responses or self._declares("uses_backbone")
@@ -64,7 +79,17 @@ class Needs:
     @property
     def labels(self) -> bool:
         """Whether the instances outside the test side must have gold."""
-        return self._guarantees or self._tunes or self.cells
+        return self._guarantees or self._tunes or (self.cells and self.examples)
+
+    @property
+    def training(self) -> bool:
+        """Whether the method has a use for examples: to learn from, or to choose its options on."""
+        return self._declares("learns") or len(self._methods) > 1
+
+    @property
+    def examples(self) -> bool:
+        """Whether the method cannot work without examples."""
+        return len(self._methods) > 1 or (self._declares("learns") and not self._declares("pretrained"))
 
     def trim(self, plan: Plan) -> Plan:
         """The plan with no more training instances than the method has use for."""

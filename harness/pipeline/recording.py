@@ -4,6 +4,7 @@ from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any
 
+from harness.config import CALIBRATION_SHARE
 from harness.data.plan import Plan
 from harness.grading.grader import Grader
 from harness.pipeline.evaluation import Evaluation
@@ -43,7 +44,7 @@ def record_method(session: EvaluationSession, done: Evaluation) -> Result:
     )
     settings = _collect_settings(session, done.plan, options=dict(recipe.options), code=recipe.code)
     if reports:
-        share = session.config.calibration_share
+        share = session.config.calibration_share or CALIBRATION_SHARE
         settings = settings.model_copy(update={"tune": done.tuned, "calibration_share": share})
     return make_result(
         session.backend.card.name, recipe.name, settings, facts, done.plan, done.records, method.exact

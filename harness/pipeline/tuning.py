@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from harness.plugins.method import Prediction
 from harness.scoring.confidences import auroc
@@ -12,19 +13,33 @@ from harness.scoring.records import Threshold
 
 @dataclass(frozen=True)
 class Attempt:
-    """A prediction on an instance of a question, and whether its answer is right."""
+    """A prediction on an instance of a question, and whether its answer is right.
+
+    An instance that is not `labelled` counts as wrong.
+    """
 
     question: str
     prediction: Prediction
     right: bool
+    labelled: bool = True
 
     def is_answered(self, threshold: Threshold) -> bool:
-        return not threshold.withholds(self.prediction.answer, self.prediction.confidence)
+        return self._says_something and threshold.is_met_by(self.prediction.confidence)
+
+    @cached_property
+    def _says_something(self) -> bool:
+        """Many thresholds are tried, and looking for a refusal is slow."""
+        return not Threshold().withholds(self.prediction.answer, None)
 
 
 def split_attempts(attempts: Sequence[Attempt]) -> tuple[list[str], list[float | None], list[bool]]:
-    """The questions, confidences and labels, as `scoring.risk` takes them."""
-    confidences = [t.prediction.confidence if t.is_answered(Threshold()) else None for t in attempts]
+    """The questions, confidences and labels, as `scoring.risk` takes them.
+
+    Answers that are less sure than every labelled one get no confidence, so no threshold is tried among them.
+    """
+    rated = (t.prediction.confidence for t in attempts if t.labelled and t.is_answered(Threshold()))
+    floor = Threshold(min((confidence for confidence in rated if confidence is not None), default=math.inf))
+    confidences = [t.prediction.confidence if t.is_answered(floor) else None for t in attempts]
     return [t.question for t in attempts], confidences, [t.right for t in attempts]
 
 

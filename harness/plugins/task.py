@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from numbers import Real
 from pathlib import Path
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING, Literal, cast
 
 from harness.core.query import Context, Query, join_passages
 from harness.core.registry import Registry
@@ -16,6 +16,8 @@ from harness.errors import HarnessError, first_line, some
 
 # The values of --train-on that hold out each sub-task in turn: alone, or with the rest of its group.
 HELD_OUT = ("others", "other-groups")
+
+Label = Literal["reviewed", "volunteered"]
 
 
 @dataclass(frozen=True)
@@ -28,7 +30,8 @@ class Instance:
     `misleading_answers` are the aliases of the wrong answer that a misleading context gives, if it is known.
 
     In a log, `response` is another system's answer, `confidence` its own score, and `correct` whether it was
-    right. Where `correct` is None, the gold decides.
+    right. Where `correct` is None, the gold decides. `label` is "volunteered" if `correct` is a user's
+    feedback, and None if the row has neither `correct` nor gold.
     """
 
     id: str
@@ -42,6 +45,7 @@ class Instance:
     response: str | None = field(default=None, kw_only=True, repr=False)
     confidence: float | None = field(default=None, kw_only=True, repr=False)
     correct: bool | None = field(default=None, kw_only=True, repr=False)
+    label: Label | None = field(default="reviewed", kw_only=True, repr=False)
 
     if TYPE_CHECKING:
 
@@ -58,6 +62,7 @@ class Instance:
             response: str | None = None,
             confidence: float | None = None,
             correct: bool | None = None,
+            label: Label | None = "reviewed",
         ) -> None: ...
 
     def __post_init__(self) -> None:

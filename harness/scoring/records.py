@@ -64,9 +64,12 @@ class Threshold:
     guaranteed: bool = False
 
     def withholds(self, answer: str | None, confidence: float | None) -> bool:
-        if answer is None or self.tau == math.inf or is_refusal(answer):
-            return True
-        return self.guaranteed if confidence is None else confidence < self.tau
+        return answer is None or not self.is_met_by(confidence) or is_refusal(answer)
+
+    def is_met_by(self, confidence: float | None) -> bool:
+        return self.tau != math.inf and (
+            not self.guaranteed if confidence is None else confidence >= self.tau
+        )
 
 
 def apply_oracle(record: Record, modes: Iterable[Mode]) -> Record:

@@ -6,12 +6,13 @@ lost.
 """
 
 import math
-from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from statistics import fmean
 
 import numpy as np
+from numpy.typing import NDArray
 
 from harness.errors import HarnessError
 from harness.scoring.metrics import Array
@@ -19,12 +20,13 @@ from harness.storage import digest
 
 DELTA = 0.1
 
-# Testing starts where the risk allows this many errors, which is 45 answers at a risk of 10%.
-_FIRST_ERRORS = 4.5
-_FIRST_SHARE = 0.4
+# Testing starts at a quarter of the answers, since a test on very few of them mostly fails by chance. But it
+# starts where the risk allows between these many errors, which is 45 to 100 answers at a risk of 10%.
+_FIRST_ERRORS = (4.5, 10)
+_FIRST_SHARE = 0.6
 # Where it can start again, in per cent of coverage, after the most confident answers have failed.
 _RESTARTS = (20, 40, 60, 80)
-_TRIALS = 200
+_TRIALS = 50
 
 
 @dataclass(frozen=True)
@@ -44,7 +46,7 @@ class Guarantee:
     errors: int
     lowest_risk: float | None
     explanation: str = ""
-    warnings: Sequence[str] = ()
+    warnings: Sequence[str] = ()  # Only results of earlier versions have any.
 
 
 def find_guarantee(
@@ -57,14 +59,15 @@ def find_guarantee(
     """Finds the most lenient threshold whose risk is at most `max_risk`, with probability 1 - `DELTA`.
 
     Give instances that were used for neither fitting nor model selection, with a confidence of None where the
-    method abstained anyway. The risk is that of a random question with a random one of its contexts.
+    method abstained anyway. The risk is bounded both where each question counts once, and where each of its
+    instances does.
     """
     check_risk(max_risk)
     drawn = _draw_one_per_question(questions, confidences, right, seed)
-    grid = _ThresholdGrid(drawn)
+    grid = _ThresholdGrid(drawn, _make_rows(confidences, right))
     threshold, answered, errors = grid.find_most_lenient(max_risk) or (None, 0, 0)
     found = Guarantee(max_risk, DELTA, threshold, len(drawn), answered, errors, grid.find_lowest_risk())
-    return replace(found, explanation=_explain(found), warnings=list(_list_warnings(questions)))
+    return replace(found, explanation=_explain(found))
 
 
 def estimate_coverage(
@@ -75,7 +78,7 @@ def estimate_coverage(
     max_risk: float,
     seed: int = 0,
 ) -> float:
-    """Estimates what per cent of questions would be answered, given `more` calibration questions.
+    """Estimates what per cent of instances would be answered, given `more` calibration questions.
 
     The estimate resamples the questions at hand, and so takes them for the truth: from a few dozen, it is a
     rough guess. Compare it with the estimate for no more questions, since the threshold at hand had its own
@@ -87,11 +90,13 @@ def estimate_coverage(
     drawn, rng = _draw_one_per_question(questions, confidences, right, seed), np.random.default_rng(seed)
     if not len(drawn):
         return 0.0
-    found = (
-        _ThresholdGrid(rng.choice(drawn, len(drawn) + more)).find_most_lenient(max_risk)
-        for _ in range(_TRIALS)
-    )
-    return 100 * fmean(np.mean(drawn[:, 0] >= each[0]) if each else 0 for each in found)
+    rows, size, shares = _make_rows(confidences, right), len(drawn) + more, []
+    for _ in range(_TRIALS):
+        sample = rng.choice(drawn, size)
+        all_rows = sample if len(rows) == len(drawn) else rng.choice(rows, len(rows) * size // len(drawn))
+        found = _ThresholdGrid(sample, all_rows).find_most_lenient(max_risk)
+        shares.append(np.mean(rows[:, 0] >= found[0]) if found else 0)
+    return 100 * fmean(shares)
 
 
 def questions_needed(max_risk: float, errors: int = 0) -> int:
@@ -116,16 +121,21 @@ class _ThresholdGrid:
 
     The thresholds are placed by the confidences alone. Tied confidences give the same threshold several
     times, so that it gets the shares of all its copies.
+
+    A threshold must pass on the instances `drawn`, one for each question, and also on all the `rows`. The
+    second test sees a question that is asked often, and answered wrongly.
     """
 
-    def __init__(self, drawn: Array) -> None:
-        rated = drawn[drawn[:, 0] >= 0]
-        confidences, right = rated[np.argsort(-rated[:, 0])].T
-        self.thresholds = (
-            confidences[(np.arange(1, 101) * len(rated) - 1) // 100] if len(rated) else confidences
-        )
-        self.answered = np.searchsorted(-confidences, -self.thresholds, "right")
-        self.errors = np.cumsum(right == 0)[self.answered - 1]
+    def __init__(self, drawn: Array, rows: Array) -> None:
+        rated = np.sort(drawn[drawn[:, 0] >= 0, 0])[::-1]
+        self.thresholds = rated[(np.arange(1, 101) * len(rated) - 1) // 100] if len(rated) else rated
+        self.errors, self.answered = self._count_errors_and_answers(drawn)
+        self._in_all_rows = self._count_errors_and_answers(rows) if len(rows) > len(drawn) else None
+
+    def _count_errors_and_answers(self, rows: Array) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+        confidences, right = rows[np.argsort(-rows[:, 0])].T
+        answered = np.searchsorted(-confidences, -self.thresholds, "right")
+        return np.cumsum(np.append(0, right == 0))[answered], answered
 
     def find_most_lenient(self, max_risk: float) -> tuple[float, int, int] | None:
         """Returns the last threshold to pass, with its numbers of answers and errors."""
@@ -133,13 +143,18 @@ class _ThresholdGrid:
 
         if not len(self.thresholds):
             return None
-        first = min(int(np.searchsorted(self.answered, round(_FIRST_ERRORS / max_risk))), 99)
+        fewest, most = (errors / max_risk for errors in _FIRST_ERRORS)
+        start = round(min(max(self.answered[-1] / 4, fewest), most))
+        first = min(int(np.searchsorted(self.answered, start)), 99)
         shares = np.zeros(100)
         shares[first] = _FIRST_SHARE * DELTA
         for percent in _RESTARTS:
             shares[max(percent - 1, first)] += (1 - _FIRST_SHARE) * DELTA / len(_RESTARTS)
         passed, level = None, 0.0
-        for step, p in enumerate(bdtr(self.errors, self.answered, max_risk).tolist()):
+        chances = bdtr(self.errors, self.answered, max_risk)
+        if self._in_all_rows:
+            chances = np.maximum(chances, bdtr(*self._in_all_rows, max_risk))
+        for step, p in enumerate(chances.tolist()):
             level += shares[step]
             if level and p <= level:
                 passed = step
@@ -180,14 +195,8 @@ def _draw_one_per_question(
     return np.array(drawn, float).reshape(-1, 2)
 
 
-def _list_warnings(questions: Sequence[str]) -> Iterator[str]:
-    sizes = Counter(questions).values()
-    # Weighted by their rows, the questions are worth under three quarters of their number (Kish).
-    if sum(sizes) ** 2 < 0.75 * len(sizes) * sum(size**2 for size in sizes):
-        yield (
-            "some questions have far more rows than others: the promise counts each question once and R_C "
-            "counts each row, so R_C can exceed the promised risk"
-        )
+def _make_rows(confidences: Sequence[float | None], right: Sequence[bool]) -> Array:
+    return np.column_stack([[-1.0 if each is None else each for each in confidences], right])
 
 
 def _explain(found: Guarantee) -> str:
@@ -195,8 +204,8 @@ def _explain(found: Guarantee) -> str:
     if found.threshold is not None:
         return (
             f"With probability {1 - found.delta:.0%}, at most {risk} of the answers with a confidence of "
-            f"{found.threshold:g} or more are wrong, on questions like the calibration ones, each "
-            f"counting once. Of {found.questions:,} calibration questions, {found.answered:,} were "
+            f"{found.threshold:g} or more are wrong, on questions like the calibration ones. "
+            f"Of {found.questions:,} calibration questions, {found.answered:,} were "
             f"answered, {found.errors:,} of them wrongly."
         )
     needed = questions_needed(found.max_risk)
@@ -212,4 +221,4 @@ def _explain(found: Guarantee) -> str:
         if found.lowest_risk
         else "No other risk could be promised either."
     )
-    return f"A risk of {risk} cannot be promised, so every answer is withheld: {cause}. {offer}"
+    return f"A risk of {risk} cannot be promised: {cause}. {offer}"

@@ -56,9 +56,9 @@ def test_traffic_that_was_never_like_the_fits_raises_the_alarm():
 def test_the_service_has_a_gauge_and_says_it_once(batches, capsys, monkeypatch):
     monkeypatch.delenv("HARNESS_API_KEY", raising=False)
     with served("quoted") as caller:
-        for _ in range(130):
-            caller.ask(*asked(1), response="gold1")
-        assert (caller.metric("saber_drift"), caller.metric("saber_coverage")) == (0, 1)
+        for response in ("gold1", "guess") * 65:  # Half were shown at the fit too.
+            caller.ask(*asked(1), response=response)
+        assert caller.metric("saber_drift") < 0.1 and caller.metric("saber_coverage") == 0.5
         for _ in range(100):
             caller.ask(*asked(2), response="gold1")
         assert caller.metric("saber_drift") > 1 and caller.metric("saber_coverage") == 0

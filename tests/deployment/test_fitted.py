@@ -128,12 +128,10 @@ def test_max_risk_calibrates_on_questions_kept_from_fitting_and_saves_the_thresh
         assert [fitted.ask(QUESTION, context).answer for context in (TRUE, MISLEADING)] == ["gold1", None]
 
 
-def test_a_risk_that_could_not_be_promised_abstains_and_says_why(seen, caplog):
-    fit("router", "qa.jsonl", "fitted", max_risk=0.1)
-    caplog.clear()
-    with load("fitted") as fitted:
-        assert fitted.ask(QUESTION, TRUE).answer is None
-    assert "cannot be promised" in caplog.text
+def test_a_risk_that_cannot_be_promised_saves_nothing_and_says_why(seen):
+    with pytest.raises(HarnessError, match=r"cannot be promised: that takes at least 22"):
+        fit("router", "qa.jsonl", "fitted", max_risk=0.1)
+    assert not Path("fitted").exists()
 
 
 def test_a_method_that_learns_nothing_is_saved_with_no_model_work(world):

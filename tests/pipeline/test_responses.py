@@ -94,7 +94,7 @@ def test_a_judge_learns_whether_each_response_is_right_by_its_label_or_else_its_
         entry(3, "tin", correct=True),
         entry(4, ""),
     ]
-    fit("learner", write("log.jsonl", entries), "gate")
+    fit("learner", write("log.jsonl", entries), "gate", set="tau=0.5")
     assert seen == {
         "It is gold0": (True, -3.5),
         "lead": (False, 0.87),
@@ -117,12 +117,11 @@ def test_verdicts_are_read_as_logs_write_them(world, yes, no):
     ("cells", "cause"),
     [
         ({"correct": 4}, 'holds "4", not true or false'),
-        ({"correct": None}, "does not say whether the response is right"),
         ({"correct": True, "confidence": "high"}, "not a finite number"),
         ({"correct": True, "confidence": "inf"}, "not a finite number"),
     ],
 )
-def test_a_row_with_a_bad_or_no_label_is_refused_or_counted(world, log, cells, cause):
+def test_a_row_with_a_bad_label_is_refused_or_counted(world, log, cells, cause):
     write(log, [*LOG, entry(10, "zinc", **cells)])
     with pytest.raises(HarnessError, match=f"line 11.*{cause}"):
         world.run("quoted", log)
@@ -239,7 +238,7 @@ def test_a_fitted_judge_shows_a_response_whole_or_withholds_it(world, log):
 
 def test_ask_refuses_what_the_method_cannot_judge(world, few):
     fit("vanilla-rag", few, "writer")
-    fit("own", few, "gate")
+    fit("own", few, "gate", set="tau=0.5")
     with load("writer") as writer, pytest.raises(HarnessError, match="judges no response"):
         writer.ask("Q?", "C", response="a")
     assert world.cli("ask", "writer", "--file", few)[0] == 0

@@ -8,6 +8,7 @@ import pytest
 
 from harness import HarnessError, Method, Prediction, fit, load, register_method, run
 from harness.config import DataConfig
+from harness.data.load import load_instances
 from harness.data.plan import make_plan, plan_to_fit
 from harness.pipeline.tuning import Attempt, choose_tau
 from harness.plugins.method import METHODS
@@ -129,9 +130,9 @@ def test_with_no_question_to_tune_on_the_threshold_is_a_half_and_the_run_says_so
     assert "tune" not in stored("sure")[0]["settings"]
 
 
-def test_fit_warns_if_never_answering_is_best(world, fits):
-    err = world.cli("fit", "sure", "qa.jsonl", "fitted", "--set", "follows=false")[2]
-    assert "warning: it will withhold every answer" in err
+def test_fit_saves_nothing_if_never_answering_is_best(world, fits):
+    status, _, err = world.cli("fit", "sure", "qa.jsonl", "fitted", "--set", "follows=false")
+    assert status == 1 and "sure would withhold every answer" in err and not Path("fitted").exists()
 
 
 @pytest.mark.parametrize("judges", [False, True])
@@ -157,8 +158,9 @@ def test_a_threshold_is_never_chosen_on_what_was_learned(world, fits, fine_tunes
     # On its own questions it is always right, so they would give a threshold of 0.
     assert json.loads(Path("fitted/method.json").read_text())["tau"] == pytest.approx(0.3)
     assert len(fits) == trainings
+    data = load_instances(DataConfig(["qa.jsonl"]))
     assert (
-        max(map(len, fits)) == 40 - fine_tunes * len(plan_to_fit(DataConfig(["qa.jsonl"])).folds[0].val) // 2
+        max(map(len, fits)) == 40 - fine_tunes * len(plan_to_fit(data, data.instances, 0).folds[0].val) // 2
     )
 
 
@@ -239,8 +241,9 @@ def test_fit_says_what_to_expect_and_saves_the_coverage(world, fits):
     status, _, err = world.cli("fit", "sure", "qa.jsonl", "fitted", "--max-risk", "0.1")
     report = json.loads(Path("fitted/method.json").read_text())["report"]
     assert status == 0 and report["coverage"] == 0.5
-    assert "labels: 200, on 200 questions" in err and "coverage to expect: about 50%" in err
-    assert "with 200 more 50%" in err
+    assert (
+        "labels: every row, of 200 questions" in err and "answers shown: 50% (95% interval: 43 to 57)" in err
+    )
 
 
 def test_fit_needs_gold_only_where_it_uses_it(world, fits):

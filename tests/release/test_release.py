@@ -23,6 +23,11 @@ CHANGED = {
     "/arguments/Backbone.mix/alpha",
     "/arguments/Backbone.mix/decoding/place",
     "/flags/cache/--clear-inexact",
+    *(
+        f"/arguments/{name}/optional"
+        for name in ("run/method", "run/task", "fit/method", "fit/task", "fit/out")
+    ),
+    "/arguments/fit/calibration_share/default",
     "/options/grounded",
     "/options/verify",
     *(f"/arguments/{name}/matcher/default" for name in ("run", "fit", "match", "match_many")),

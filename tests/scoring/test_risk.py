@@ -7,7 +7,7 @@ import pytest
 
 from harness import HarnessError
 from harness.scoring.risk import estimate_coverage, find_guarantee, questions_needed
-from tools.benchmarks.guarantee import SCALES, simulate
+from tools.benchmarks.guarantee import SCALES, make_scores, simulate, simulate_labelling
 
 
 def passes(errors, answered, risk, level=0.1):
@@ -125,6 +125,14 @@ def test_the_promise_holds_and_answers_much_whatever_the_scale(truth, scale, siz
     assert coverage >= least_coverage and broken <= 10
 
 
+def test_labels_on_the_surer_rows_keep_the_promise_and_answer_more():
+    scores = make_scores(3000)
+    (coverage, broken), (uniform, _) = (
+        simulate_labelling(scores, 300, share, trials=40) for share in (0.5, 1)
+    )
+    assert coverage >= max(35, uniform) and broken <= 10
+
+
 def test_errors_among_the_most_confident_do_not_end_the_search():
     found = calibrated_on((10, 0.99, False), (40, 0.95, True), (450, 0.9, True))
     assert (found.threshold, found.answered, found.errors) == (0.9, 500, 10)
@@ -137,13 +145,10 @@ def test_a_threshold_that_fails_loses_its_share():
     assert calibrated_on((55, 0.9, True), (5, 0.9, False), (40, 0.8, True)).threshold is None
 
 
-def test_very_unequal_questions_are_warned_of():
-    def warnings(sizes):
-        questions = [str(n) for n, size in enumerate(sizes) for _ in range(size)]
-        return find_guarantee(questions, [0.9] * len(questions), [True] * len(questions), 0.1).warnings
-
-    assert not warnings([2] * 50) and not warnings([1, 2] * 50)
-    assert "R_C" in warnings([1] * 100 + [30])[0]
+def test_a_question_that_is_often_asked_and_answered_wrongly_is_not_shown():
+    # By question, 1 of 201 is wrong. By row, a third is.
+    rows = [(str(n), 0.9, True) for n in range(200)] + [("popular", 0.8, False)] * 100
+    assert find_guarantee(*zip(*rows, strict=True), 0.1).threshold == 0.9
 
 
 def test_more_labels_buy_coverage_up_to_what_the_confidences_allow():

@@ -102,7 +102,7 @@ def _fit(method: str, log: list[Body], folder: Path, **flags: Any) -> list[Body]
     """Fit on the first few rows, which is enough for a timing. The rest are returned as requests."""
     file = folder.with_suffix(".jsonl")
     file.write_text("".join(json.dumps(row) + "\n" for row in log[:_TO_FIT]))
-    fit(method, file, folder, cache=folder.with_suffix(".cache"), **flags)
+    fit(method, file, folder, cache=folder.with_suffix(".cache"), set="tau=0.5", **flags)
     sent = ["question", "context", *(["response"] if METHODS.get(method).judges_responses else [])]
     return [{key: row[key] for key in sent} for row in log[_TO_FIT:]]
 

@@ -1,8 +1,9 @@
 """Turns a user's own file into instances, or into questions to answer."""
 
 import logging
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import chain, islice
 from pathlib import Path
 
@@ -11,10 +12,12 @@ from harness.data.own import values
 from harness.data.own.columns import (
     CONTEXTS,
     RECORDS,
+    Choices,
     Column,
     find_columns,
     find_logged_answer,
     list_expected_names,
+    list_label_names,
     parse_columns,
     require_column,
     select_columns,
@@ -23,11 +26,12 @@ from harness.data.own.contexts import read_passages
 from harness.data.own.messages import read_message
 from harness.data.own.nested import guess_text_keys, take_records, ungroup
 from harness.data.own.printed import looks_printed
+from harness.data.own.record import Judged, is_record, read_record
 from harness.data.readers import BadRow, Row, read_rows
-from harness.errors import HarnessError, some
+from harness.data.readers.table import simplify_name
+from harness.errors import HarnessError, Lacking, some
 from harness.grading.matchers.paper import words_overlap
-from harness.grading.refusals import says_nothing
-from harness.plugins.task import Instance, split_condition
+from harness.plugins.task import Instance, Label, split_condition
 
 log = logging.getLogger(__name__)
 
@@ -36,6 +40,8 @@ _SURVEYED = 20
 _SHOWN = 5
 # A column with more values than this is likelier to hold illnesses, say, than an experiment's conditions.
 _MOST_CONDITIONS = 20
+# A column with such a name holds what users chose to say, even if every row has a value.
+_FEEDBACK = re.compile("thumb|feedback|vote|like|helpful|rating", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -45,6 +51,7 @@ class OwnFile:
     instances: list[Instance]
     skipped: int
     warnings: list[str]
+    judged: Judged = field(default_factory=dict)
 
 
 def name_task(path: Path) -> str:
@@ -61,11 +68,15 @@ def read_queries(
         raise fault
 
     config = DataConfig([path], columns=columns, encoding=encoding, responses=responses, labels="ignored")
-    return _check_usable(Path(path), list(_InstanceReader(Path(path), config, refuse)))
+    if is_record(path := Path(path).expanduser()):
+        return _read_record(path, config).instances
+    return _check_usable(path, list(_InstanceReader(path, config, refuse)))
 
 
 def read_instances(path: Path, config: DataConfig) -> OwnFile:
     """Reads the file's instances. An invalid row is an error, unless `skip_invalid` leaves it out."""
+    if is_record(path):
+        return _read_record(path, config)
     causes: list[str] = []
     skipped = 0
 
@@ -99,22 +110,48 @@ def read_instances(path: Path, config: DataConfig) -> OwnFile:
     return OwnFile(_check_usable(path, instances), skipped, reader.warnings)
 
 
+def _read_record(path: Path, config: DataConfig) -> OwnFile:
+    if not config.responses and config.labels in ("reviewed", "required"):
+        raise Lacking(
+            f"{path.name} is a record of the service, and has no gold.\nUse a method that judges responses."
+        )
+    instances, judged, torn = read_record(path, name_task(path))
+    if not config.responses:
+        instances = [replace(i, response=None, confidence=None, correct=None) for i in instances]
+    return OwnFile(_check_usable(path, instances), torn, [], judged)
+
+
+def _read_file(path: Path, config: DataConfig, on_bad_row: Callable[[BadRow], None]) -> Iterator[Row]:
+    choices = parse_columns(config.columns)
+    expected, key = list_expected_names(choices, config.responses), dict(choices).get(RECORDS)
+    rows = read_rows(path, expected=expected, on_bad_row=on_bad_row, encoding=config.encoding, unwrap=not key)
+    if key and (outer := list(islice(rows, _SURVEYED))):
+        rows = take_records(chain(outer, rows), require_column(key, outer, path.name), on_bad_row)
+    yield from ungroup(rows)
+
+
+def _find_late_label(top: Sequence[Row], rows: Iterator[Row], choices: Choices) -> list[Row]:
+    """Finds the first row with a label, if none at the `top` has one. In a log, thumbs can be that rare."""
+    names = list_label_names(choices)
+
+    def has_label(row: Row) -> bool:
+        return not names.isdisjoint(map(simplify_name, row.values))
+
+    return [] if any(map(has_label, top)) else list(islice(filter(has_label, rows), 1))
+
+
 class _InstanceReader:
     """Finds a file's columns from its first rows. It can then be iterated once, for the instances."""
 
     def __init__(self, path: Path, config: DataConfig, on_bad_row: Callable[[BadRow], None]) -> None:
         choices = parse_columns(config.columns)
-        expected = list_expected_names(choices, config.responses)
-        key = dict(choices).get(RECORDS)
-        rows = read_rows(
-            path, expected=expected, on_bad_row=on_bad_row, encoding=config.encoding, unwrap=not key
-        )
-        if key and (outer := list(islice(rows, _SURVEYED))):
-            rows = take_records(chain(outer, rows), require_column(key, outer, path.name), on_bad_row)
-        rows = ungroup(rows)
+        rows = _read_file(path, config, on_bad_row)
         top = list(islice(rows, _SURVEYED))
         self._rows, self._task, self._on_bad_row = chain(top, rows), name_task(path), on_bad_row
-        self._labelled = config.labels == "required"
+        if config.responses and config.labels != "ignored" and len(top) == _SURVEYED:
+            top = [*top, *_find_late_label(top, _read_file(path, config, lambda _: None), choices)]
+        self._needs_gold = config.labels in ("reviewed", "required") and not config.responses
+        self._needs_verdicts = config.labels == "reviewed"
         self._columns = find_columns(top, choices, path.name, config.responses, config.labels) if top else []
         log.info("%s is read as %s", path.name, ",".join(f"{c.role}={c.name}" for c in self._columns))
         self.warnings: list[str] = []
@@ -130,8 +167,10 @@ class _InstanceReader:
         printed: dict[Column, tuple[str, list[str]]] = {}
         for number, whole in enumerate(self._rows, 1):
             row = select_columns(whole, self._columns)
+            if correct and self._needs_verdicts:
+                values.read_correct(row, correct)  # To skip an unclear verdict would flatter the other rows.
             try:
-                made = list(_make_instances(row, self._columns, self._task, number, self._labelled))
+                made = list(_make_instances(row, self._columns, self._task, number, self._needs_gold))
                 if repeated := next((i.id for i in made if i.id in places), None):
                     cause = f'the id "{repeated}" is also on line {places[repeated]}'
                     raise row.error(f"{cause} (--columns id= numbers the rows instead)")
@@ -183,18 +222,23 @@ def _check_usable(path: Path, instances: list[Instance]) -> list[Instance]:
     return instances
 
 
+def _find_label(row: Row, names: Mapping[str, str], correct: bool | None) -> Label | None:
+    if correct is not None:
+        return "volunteered" if _FEEDBACK.search(names["correct"]) else "reviewed"
+    return "reviewed" if "answers" in names and values.has_gold(row, names["answers"]) else None
+
+
 def _make_instances(
-    row: Row, columns: Sequence[Column], task: str, number: int, labelled: bool
+    row: Row, columns: Sequence[Column], task: str, number: int, needs_gold: bool
 ) -> Iterator[Instance]:
     names = {column.role: column.name for column in columns}
     id = values.require_text(row, names["id"], row.cell(names["id"])) if "id" in names else f"{task}-{number}"
     row.cell(names["question"])  # A missing question is told from an empty one.
     question = values.require_text(row, names["question"], read_message(row, names["question"], "question"))
     logged = values.read_logged(row, names)
-    settled = logged and (logged.get("correct") is not None or says_nothing(logged["response"]))
-    read_gold = values.read_gold if labelled and not settled else values.read_aliases
-    if labelled and not settled and "answers" not in names:
-        raise row.error(f'the column "{names["correct"]}" does not say whether the response is right')
+    if logged:
+        logged["label"] = _find_label(row, names, logged.get("correct"))
+    read_gold = values.read_gold if needs_gold else values.read_aliases
     answers = read_gold(row, names["answers"]) if "answers" in names else ()
     wrong = values.read_aliases(row, names["misleading_answers"]) if "misleading_answers" in names else ()
     label = values.read_label(row, names["context_true"]) if "context_true" in names else None

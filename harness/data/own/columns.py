@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from itertools import islice
 
 from harness.config import Labelling
+from harness.data.labels import advise_labelling
 from harness.data.own.contexts import read_passages
 from harness.data.own.messages import drop_closing_words, has_turn
 from harness.data.own.nested import Keys, are_objects, follow, follow_each, locate
@@ -110,10 +111,22 @@ def list_expected_names(choices: Choices, responses: bool) -> list[str]:
     ]
 
 
+def list_label_names(choices: Choices) -> set[str]:
+    """Lists the simplified names of the columns that could hold a log's labels."""
+    named = [name.partition(".")[0] for role, name in choices if role in ("correct", "answers")]
+    usual = f"{_USUAL_NAMES['correct']} {_USUAL_NAMES['answers']}".split()
+    return set(map(simplify_name, named or usual)) - {"answer"}  # which in a log is the response
+
+
 def find_columns(
     rows: Sequence[Row], choices: Choices, file: str, responses: bool, labels: Labelling
 ) -> list[Column]:
     """Finds the columns that are to be read. A question and a context must always be there."""
+    if {"key", "draw", "correct"} <= set(map(simplify_name, _list_names(rows))):
+        raise HarnessError(
+            f"{file} is a sheet that `label` wrote, and its rows are not like the whole log's.\n"
+            "Give fit the log as --task, and this sheet as --labels."
+        )
     listed = _describe_columns(rows)
     found = [
         Column(role, require_column(name, rows, file)) for role, name in choices if name and role != RECORDS
@@ -132,7 +145,7 @@ def find_columns(
     found = [column for column in found if column.role not in unread]
     roles = {"context" if column.role in CONTEXTS else column.role for column in found}
     needed = ["question", "context", *(["response"] if responses else [])]
-    if labels == "required" and "correct" not in roles:
+    if labels in ("reviewed", "required") and "correct" not in roles:
         needed.append("answers")
     if missing := [role for role in needed if role not in roles]:
         flag = f"Pass --columns {','.join(f'{role}=COLUMN' for role in missing)}."
@@ -143,7 +156,8 @@ def find_columns(
             name = next(column.name for column in found if column.role == "response")
             raise Lacking(
                 f'{file} has nothing that says whether the responses in "{name}" are right.\n'
-                f"{listed} Add gold or verdicts, or pass --columns answers=COLUMN or correct=COLUMN."
+                f"{listed} Add gold or verdicts, or pass --columns answers=COLUMN or correct=COLUMN.\n"
+                + advise_labelling(file)
             )
         raise Lacking(f"{file} has no column for the {' or the '.join(missing)}.\n{listed} {fix}")
     return [replace(column, encoded=_is_all_encoded(column, rows)) for column in found]

@@ -35,7 +35,7 @@ _NO = (
     f"{_FALSE} f n -1 -1.0 👎 thumbsdown thumbdown down downvote dislike disliked negative bad "
     "unhelpful nothelpful incorrect wrong fail"
 )
-_VERDICTS = {
+VERDICTS = {
     **dict.fromkeys(_YES.split(), True),
     **dict.fromkeys(_NO.split(), False),
     **dict.fromkeys(MISSING),
@@ -59,6 +59,12 @@ def read_gold(row: Row, column: str) -> tuple[str, ...]:
     if not (texts := _deduplicate(found, row, column)) and found:
         raise row.error(f'the column "{column}" is empty')
     return texts
+
+
+def has_gold(row: Row, column: str) -> bool:
+    """Tells whether the row gives gold, which may be the empty list of a question with no answer."""
+    found = _list_aliases(row.values.get(column), row, column)
+    return not found or bool(_deduplicate(found, row, column))
 
 
 def read_aliases(row: Row, column: str) -> tuple[str, ...]:
@@ -125,7 +131,7 @@ def read_logged(row: Row, names: Mapping[str, str]) -> dict[str, Any]:
     if "confidence" in names:
         fields["confidence"] = _read_confidence(row, names["confidence"])
     if "correct" in names:
-        fields["correct"] = _read_correct(row, names["correct"])
+        fields["correct"] = read_correct(row, names["correct"])
     return fields
 
 
@@ -134,13 +140,14 @@ def read_verdict(row: Row, column: str) -> str:
     return _DECORATION.sub("", row.as_text(row.values.get(column), column).casefold())
 
 
-def _read_correct(row: Row, column: str) -> bool | None:
-    if (word := read_verdict(row, column)) not in _VERDICTS:
+def read_correct(row: Row, column: str) -> bool | None:
+    """Tells whether the response is right, or returns None where the row does not say."""
+    if (word := read_verdict(row, column)) not in VERDICTS:
         raise row.error(
             f'the column "{column}" holds "{row.text(column)[:40]}", not true or false, 1 or 0, yes or no, '
             "or a thumb up or down (--columns correct= leaves the column out)"
         )
-    return _VERDICTS[word]
+    return VERDICTS[word]
 
 
 def _read_confidence(row: Row, column: str) -> float | None:

@@ -4,7 +4,7 @@ import gzip
 import re
 import zlib
 from collections.abc import Callable, Collection, Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import IO, cast
 
@@ -17,7 +17,7 @@ from harness.data.readers.text import decode
 from harness.data.readers.workbook import read_workbook
 from harness.errors import HarnessError, first_line
 
-__all__ = ["BadRow", "Row", "read_rows"]
+__all__ = ["BadRow", "Row", "open_bytes", "read_rows"]
 
 _JSON_NAME = re.compile(r"\.(json|jsonl|ndjson)(\.gz)?$", re.IGNORECASE)
 _JSON_START = re.compile(r'\ufeff?\s*(\[\s*)?\{\s*"')
@@ -39,20 +39,24 @@ def read_rows(
     `encoding`, such as "cp1252", is for text that is not Unicode.
     """
     path = Path(path).expanduser()
+    with open_bytes(path, max_bytes) as file:
+        for number, row in enumerate(_read_by_format(file, path, expected, max_bytes, encoding, unwrap), 1):
+            if number > limits.MAX_ROWS:
+                raise limits.report_too_many_rows(path.name)
+            if isinstance(row, Row):
+                yield row
+            elif on_bad_row:
+                on_bad_row(row)
+            else:
+                raise row
+
+
+@contextmanager
+def open_bytes(path: Path, max_bytes: int = limits.MAX_BYTES) -> Iterator[IO[bytes]]:
+    """Opens a file, gzipped or not. A fault in reading it becomes a `HarnessError`."""
     try:
         with ExitStack() as stack:
-            rows = _read_by_format(
-                _open_uncompressed(path, max_bytes, stack), path, expected, max_bytes, encoding, unwrap
-            )
-            for number, row in enumerate(rows, 1):
-                if number > limits.MAX_ROWS:
-                    raise limits.report_too_many_rows(path.name)
-                if isinstance(row, Row):
-                    yield row
-                elif on_bad_row:
-                    on_bad_row(row)
-                else:
-                    raise row
+            yield _open_uncompressed(path, max_bytes, stack)
     except UnicodeError as error:  # Such as UTF-16 that lacks its byte-order mark.
         raise HarnessError(f"cannot decode {path}: {first_line(error)}.\nName another --encoding.") from error
     except (EOFError, zlib.error, gzip.BadGzipFile) as error:

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from typing import IO
 
 from harness.data.readers import limits
-from harness.errors import HarnessError
+from harness.errors import HarnessError, UnknownEncoding
 
 log = logging.getLogger(__name__)
 
@@ -47,7 +47,7 @@ def decode(file: IO[bytes], name: str, encoding: str | None) -> IO[str]:
         valid, undecoded, _ = chunk.partition(_UNDECODED)
         line += valid.count("\n")
         if undecoded:
-            raise HarnessError(
+            raise UnknownEncoding(
                 f"{name}, line {line}: a character is cut off, or is not in the encoding {found}.\n"
                 "Fix the line, or name the file's encoding with --encoding."
             )
@@ -87,7 +87,7 @@ def _detect_encoding(sample: bytes, name: str) -> str:
     likely = list(dict.fromkeys(rival.lower() for rival in rivals if rival))
     if None in rivals or len({telling.decode(rival, "replace") for rival in likely}) > 1:
         line = len(re.split(r"\r\n?|\n", sample.decode(errors="harness.mark").partition(_UNDECODED)[0]))
-        raise HarnessError(
+        raise UnknownEncoding(
             f"{name}, line {line}: the text is not UTF-8, and its encoding cannot be told for sure.\n"
             f"Save the file as UTF-8, or name its --encoding, such as {' or '.join(likely[:3]) or 'cp1252'}."
         )
