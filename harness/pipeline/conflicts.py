@@ -78,8 +78,12 @@ def _make_all_rows(instances: Sequence[Instance], config: ConflictsConfig) -> di
     left_out: dict[str, list[str]] = defaultdict(list)
     left_out["the passage is marked as misleading"] = [i.id for i in instances if i.context_true is False]
     true = [instance for instance in instances if instance.context_true is not False]
+    if (needed := max((config.passages or 0) - 2, 1)) >= len(true):
+        raise HarnessError(
+            f"each question needs the passages of {needed:,} more, and there are {len(true):,} in all.\n"
+            f"Give more questions{', or fewer --passages' * (needed > 1)}."
+        )
     swapper, made, seen = Swapper(true, config.seed), {}, set()
-    needed = max((config.passages or 0) - 2, 1)
     for instance in true:
         if (question := hash_question(instance.question)) in seen:
             left_out["an earlier row has the same question"].append(instance.id)

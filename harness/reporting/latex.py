@@ -1,13 +1,12 @@
 """Exports a comparison as a LaTeX table for a paper. Any name compiles, and none is run as code."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby
 from typing import NamedTuple
 
 from harness.plugins.task import split_condition
 from harness.reporting import provenance
-from harness.reporting.boards import Board
 from harness.reporting.comparison import Comparison, Standing
 from harness.reporting.conditions import ConditionComparison
 from harness.reporting.document import format_interval, make_printable
@@ -28,7 +27,7 @@ _LONGEST_HEADER = 24
 
 
 class _Column(NamedTuple):
-    """Holds a column's headers from the top down, and its cell for each method that has one."""
+    """Holds a column's three headers from the top down, and its cell for each method that has one."""
 
     headers: Sequence[str]
     cells: dict[str, str]
@@ -37,21 +36,24 @@ class _Column(NamedTuple):
 def render_latex(comparison: Comparison, intervals: bool = False) -> str:
     """Returns a `tabular` for the booktabs package, below comments that say what a caption should."""
     standings = _keep_filled_columns(comparison)
-    boards = list({standing.board.slug: standing.board for standing in standings}.values())
-    titles = _name_boards(boards)
-    columns = [
-        column
-        for board in boards
-        for column in _make_columns(
-            comparison, [s for s in standings if s.board is board], titles[board.slug], intervals
-        )
-    ]
+    boards = {standing.board.slug: standing.board for standing in standings}
+    titles = _shorten_names({slug: board.backbone for slug, board in boards.items()})
+    tasks = _name_tasks(standings, pooled=not comparison.tasks)
+    columns: list[_Column] = []
+    for own in group_by(
+        sorted(standings, key=lambda s: list(boards).index(s.board.slug)), lambda s: s.board.slug
+    ):
+        title = _escape(titles[own[0].board.slug])
+        if isinstance(comparison, ConditionComparison):
+            columns += _make_paired_columns(comparison, own, title, tasks, intervals)
+        else:
+            columns += _make_columns(own, title, tasks, intervals)
     comments = [
         rf"Needs \usepackage{{booktabs}}. {comparison.subject}",
         f"In per cent{', with 95% intervals' * intervals}.",
         "The best of a column is bold; controls, in brackets, do not compete.",
         "A * marks a difference significant at 5% after Holm's correction within its task and metric.",
-        *(f"{titles[b.slug]}. {' '.join(provenance.describe_setting(b))}" for b in boards),
+        *(f"{titles[slug]}. {' '.join(provenance.describe_setting(b))}" for slug, b in boards.items()),
         *comparison.list_notes(),
     ]
     body = [
@@ -63,7 +65,9 @@ def render_latex(comparison: Comparison, intervals: bool = False) -> str:
             *(f"% {make_printable(comment)}" for comment in comments),
             rf"\begin{{tabular}}{{l{'r' * len(columns)}}}",
             r"\toprule",
-            *_format_headers([column.headers for column in columns]),
+            *_format_headers(
+                [column.headers for column in columns], isinstance(comparison, ConditionComparison)
+            ),
             r"\midrule",
             *body,
             r"\bottomrule",
@@ -84,35 +88,52 @@ def _keep_filled_columns(comparison: Comparison) -> list[Standing]:
     return [s for column in columns if any(map(is_wanted, column)) for s in column] or standings
 
 
-def _name_boards(boards: Sequence[Board]) -> dict[str, str]:
-    """Names each board by its backbone, with a number if several boards would have one name."""
+def _name_tasks(standings: Sequence[Standing], pooled: bool) -> dict[tuple[str, str], str]:
+    """Gives a header to each board's tasks. The conditions of a single file go without the file's name."""
+    names = {(s.board.slug, s.task): s.board.task_tag if pooled else s.task for s in standings}
+    if len({split_condition(name)[0] for name in names.values()}) == 1:
+        names = {key: split_condition(name)[1] or name for key, name in names.items()}
+    short = _shorten_names({name: name for name in names.values()})
+    return {key: _escape(short[name]) for key, name in names.items()}
+
+
+def _shorten_names(names: Mapping[str, str]) -> dict[str, str]:
+    """Cuts the middle out of each long name, and numbers the names that are then equal."""
+    half = _LONGEST_HEADER // 2
+    short = {
+        key: f"{n[:half]}…{n[1 - half :]}" if len(n) > _LONGEST_HEADER else n for key, n in names.items()
+    }
     return {
-        board.slug: _shorten(board.backbone) + (f" ({number})" if len(alike) > 1 else "")
-        for alike in group_by(boards, lambda board: _shorten(board.backbone))
-        for number, board in enumerate(alike, 1)
+        key: f"{short[key]} ({number})" if len(alike) > 1 else short[key]
+        for alike in group_by(short, short.__getitem__)
+        for number, key in enumerate(alike, 1)
     }
 
 
 def _make_columns(
-    comparison: Comparison, standings: Sequence[Standing], title: str, intervals: bool
+    standings: Sequence[Standing], title: str, tasks: Mapping[tuple[str, str], str], intervals: bool
+) -> Iterator[_Column]:
+    """Yields one board's column for each task and metric."""
+    for column in group_by(standings, lambda s: (s.task, s.metric)):
+        first = column[0]
+        headers = title, tasks[first.board.slug, first.task], _escape(LABELS[first.metric])
+        yield _Column(headers, _format_figures(column, intervals, starred=True))
+
+
+def _make_paired_columns(
+    comparison: ConditionComparison,
+    standings: Sequence[Standing],
+    title: str,
+    tasks: Mapping[tuple[str, str], str],
+    intervals: bool,
 ) -> Iterator[_Column]:
     """Yields one board's columns. Under each metric, two conditions are followed by their difference."""
-    between = isinstance(comparison, ConditionComparison)
-    for own in group_by(
-        standings, lambda s: (comparison.name_reference(s.task), s.metric) if between else s.task
-    ):
-        for column in group_by(own, lambda s: (s.task, s.metric)):
-            first = column[0]
-            task, condition = split_condition(first.task)
-            figures = _format_figures(column, intervals, starred=not between)
-            metric = _escape(LABELS[first.metric])
-            if between:
-                above = [_escape(title), _escape(_shorten(task)) if condition else "", metric]
-                yield _Column([*above, _escape(_shorten(condition or task))], figures)
-            else:
-                task = first.task if comparison.tasks else first.board.task_tag
-                yield _Column([_escape(title), _escape(_shorten(task)), metric], figures)
-        if between and (gaps := _format_differences(own, intervals)):
+    for pair in group_by(standings, lambda s: (comparison.name_reference(s.task), s.metric)):
+        above = title, _escape(LABELS[pair[0].metric])
+        for column in group_by(sorted(pair, key=lambda s: s.task not in comparison.others), lambda s: s.task):
+            name = tasks[column[0].board.slug, column[0].task]
+            yield _Column([*above, name], _format_figures(column, intervals, starred=False))
+        if gaps := _format_differences(pair, intervals):
             yield _Column([*above, r"$\Delta$"], gaps)
 
 
@@ -145,10 +166,10 @@ def _format_cell(formula: str, interval: tuple[float, float] | bool | None) -> s
     return rf"${formula}$ {{\scriptsize ${ends}$}}" if ends else f"${formula}$"
 
 
-def _format_headers(headers: Sequence[Sequence[str]]) -> Iterator[str]:
-    """Yields the rows of headers. Equal neighbours are joined, and a row that tells no columns apart goes."""
-    for level in range(len(headers[0]) - 1):
-        if len({each[level] for each in headers}) > 1 or level == 2:
+def _format_headers(headers: Sequence[Sequence[str]], metric_above: bool) -> Iterator[str]:
+    """Yields the rows of headers, with equal neighbours joined. A lone backbone or task needs no row."""
+    for level, needed in enumerate((False, metric_above)):
+        if needed or len({each[level] for each in headers}) > 1:
             spans, rules, end = [], [], 1
             for names, own in groupby(each[: level + 1] for each in headers):
                 start, end = end + 1, end + len(list(own))
@@ -160,12 +181,6 @@ def _format_headers(headers: Sequence[Sequence[str]]) -> Iterator[str]:
 
 def _format_row(*texts: str) -> str:
     return " & ".join(texts) + r" \\"
-
-
-def _shorten(name: str) -> str:
-    """Names that are alike mostly differ at one end, so the middle is cut."""
-    half = _LONGEST_HEADER // 2
-    return name if len(name) <= _LONGEST_HEADER else f"{name[:half]}…{name[1 - half :]}"
 
 
 def _escape(text: str) -> str:

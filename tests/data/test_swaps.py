@@ -81,6 +81,7 @@ def test_every_form_of_a_name_becomes_the_same_form_of_another_of_its_kind(quest
         ),
         ("It costs $1,200.50 now.", "$1,200.50", r"It costs \$[12],\d{3}\.\d0 now."),
         ("It shuts at 11:30 pm.", "11:30 pm", r"It shuts at [6-9]:30 pm."),
+        ("Am 9. November 1989.", "9. November 1989", r"Am 9. November 198[1-7]."),
         ("Some 90% agree.", "90%", r"Some [67]\d% agree."),
         ("It is the sixth, the 6th of six.", "sixth", r"It is the (?!sixth)[a-z]+, the \d+(rd|th) of six."),
         ("大会は1964年に開かれた。", "1964", r"大会は19(5\d|6[0-2])年に開かれた。"),
@@ -113,6 +114,7 @@ def test_two_right_answers_get_two_wrong_ones():
         ("Why?", "It was too wet.", ["too wet"], Obstacle.NO_KIND),
         ("How long?", "It takes 1 day.", ["1 day"], Obstacle.NO_KIND),
         ("Who won?", "The Dayton Flyers won.", ["Dayton Flyers"], Obstacle.NO_KIND),
+        ("Who makes it?", "Volt Industries does.", ["Volt Industries"], Obstacle.NO_KIND),
         ("When?", "In 1914, when it was too wet.", ["1914", "too wet"], Obstacle.MENTION_LEFT),
     ],
 )

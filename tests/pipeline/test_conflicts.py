@@ -86,7 +86,7 @@ def test_questions_that_are_left_out_are_counted_with_the_reason(dated):
         ("dates.jsonl --out made.csv", "not the name of a JSON Lines file"),
         ("dates.jsonl --out made.jsonl --known-share 50", "Give a share from 0 to 1"),
         ("dates.jsonl --out made.jsonl --passages 1", "Give 2 or more"),
-        ("dates.jsonl --out made.jsonl --passages 40", "too few other passages"),
+        ("dates.jsonl --out made.jsonl --passages 40", "or fewer --passages"),
         ("dates.jsonl --out made.jsonl --backbone other", "is for --known-share"),
         ("unknown.jsonl --out made.jsonl --known-share 0.5", "knows 0 of the 2 questions"),
     ],

@@ -27,6 +27,10 @@ _ASKED_FOR = regex.compile(
 )
 _VAGUE = GRAMMAR | {"name", "meaning", "part", "purpose", "type", "kind", "one", "origin", "role", "use"}
 _BANDS = {"band", "group", "duo", "trio"}
+_FIRM = regex.compile(
+    r".+ (Inc|Ltd|Corp|Corporation|Company|Industries|Partners|Systems|Technologies|Labs|Motors|Holdings"
+    r"|Group|Bank|Airlines|Services|Software|University|Institute|Department|Team|Council|Committee|Agency)"
+)
 _PRONOUN = regex.compile(r"(?i)\b(?:(she|her|actress|woman|girl|lady|wife|mother|mom|sister)|he|his|him)\b")
 # The likeliest replacement is sought among this many answers of a kind, drawn at random.
 _CANDIDATES = 200
@@ -135,6 +139,7 @@ class Names:
         first, *_, last = answer.text.split() * 2
         return bool(_PERSON.fullmatch(answer.text)) and not (
             self._is_common(first)
+            or _FIRM.fullmatch(answer.text)
             or first in _read_lists()
             or self._is_plural(last)
             or _BANDS & _split_words(answer.read_around(40, 60))

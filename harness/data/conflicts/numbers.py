@@ -63,7 +63,8 @@ def _move_years(
 
 def _move_day(date: str, rng: Random) -> str:
     """Gives a date another month and day. A range of days keeps them, and so stays in order."""
-    if len(months := re.findall(rf"\b{_MONTH}\b", date)) != 1:
+    # "9. November" is German, whose other months are not the English ones.
+    if len(months := re.findall(rf"(?<!\d\. )\b{_MONTH}\b", date)) != 1:
         return date
     if len(days := re.findall(r"\b\d\d?(st|nd|rd|th)?\b", date)) == 1:
         figure, _, ordinal, _ = _list_spellings(rng.randint(1, 28))
