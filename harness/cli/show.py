@@ -83,7 +83,8 @@ def _find_runs(config: ShowConfig) -> list[_Run]:
             board.anchor.judges_responses for board in boards if board.find_entry(config.method)
         }
     }
-    runs, faults = {}, []
+    runs: dict[object, _Run] = {}
+    faults = []
     for board, entry in ((b, e) for b in boards for e in b.entries if config.method in e.aliases):
         try:
             found = _open_run(board, entry, loaded[board.anchor.judges_responses], config)

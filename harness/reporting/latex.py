@@ -146,7 +146,9 @@ def _format_figures(column: Sequence[Standing], intervals: bool, starred: bool) 
         text = rf"\mathbf{{{value}}}" if round(s.mean.value, 1) == best and not s.entry.control else value
         text += "^{*}" if starred and s.gap and s.gap.significant else ""
         text += rf" \pm {deviation}" if deviation else ""
-        cells[s.entry.full_label] = _format_cell(text, intervals and s.entry.get_interval(s.task, s.metric))
+        cells[s.entry.full_label] = _format_cell(
+            text, s.entry.get_interval(s.task, s.metric) if intervals else None
+        )
     return cells
 
 
@@ -154,15 +156,15 @@ def _format_differences(standings: Sequence[Standing], intervals: bool) -> dict[
     return {
         s.entry.full_label: _format_cell(
             f"{s.gap.value:+z.1f}{'^{*}' * s.gap.significant}",
-            intervals and s.gap.paired and (s.gap.paired.low, s.gap.paired.high),
+            (s.gap.paired.low, s.gap.paired.high) if intervals and s.gap.paired else None,
         )
         for s in standings
         if s.gap
     }
 
 
-def _format_cell(formula: str, interval: tuple[float, float] | bool | None) -> str:
-    ends = format_interval(*interval, 1) if isinstance(interval, tuple) else ""
+def _format_cell(formula: str, interval: tuple[float, float] | None) -> str:
+    ends = format_interval(*interval, 1) if interval else ""
     return rf"${formula}$ {{\scriptsize ${ends}$}}" if ends else f"${formula}$"
 
 

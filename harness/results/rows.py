@@ -36,12 +36,8 @@ def _list_scores(result: Result) -> Iterator[FlatRow]:
 
 
 def _flatten_scores(scores: Scores) -> FlatRow:
-    row: FlatRow = {
-        "pooled": scores.pooled,
-        "n": scores.n,
-        "questions": scores.questions,
-        **(scores.cells or {}),
-    }
+    row: FlatRow = {"pooled": scores.pooled, "n": scores.n, "questions": scores.questions}
+    row |= (scores.cells or {}).items()
     for metric, value in scores.metrics.items():
         low, high = scores.intervals.get(metric) or (None, None)
         row |= {metric: value, f"{metric}_low": low, f"{metric}_high": high}

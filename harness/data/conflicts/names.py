@@ -56,7 +56,7 @@ class Answer:
     @cached_property
     def pronoun(self) -> str | None:
         found = _PRONOUN.search(f"{self.read_around(len('actress '), 300)} {self.question}")
-        return found and ("she" if found[1] else "he")
+        return ("she" if found[1] else "he") if found else None
 
 
 class _Listed(NamedTuple):
@@ -186,7 +186,7 @@ def _split_words(text: str) -> set[str]:
 @cache
 def _read_lists() -> dict[str, _Listed]:
     """Maps each name in kinds.toml to its member."""
-    found = {}
+    found: dict[str, _Listed] = {}
     for kind, members in tomllib.loads((files(__package__) / "kinds.toml").read_text("utf-8")).items():
         for member in members.split(","):
             name, *forms = member.strip().split("/")
