@@ -13,7 +13,6 @@ import socket
 import tempfile
 import time
 import uuid
-from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from itertools import cycle, islice
@@ -41,17 +40,17 @@ class SimulatedServer:
 
     def __init__(self, step: float) -> None:
         self._step = step
-        self._waiting: deque[asyncio.Event] = deque()
+        self._waiting: asyncio.Queue[asyncio.Event] = asyncio.Queue()
 
     async def serve(self, listener: socket.socket) -> None:
         app = web.Application()
         app.add_routes([web.get("/v1/models", self._list), web.post("/v1/chat/completions", self._chat)])
         await (runner := web.AppRunner(app)).setup()
         await web.SockSite(runner, listener, backlog=2048).start()
-        end = time.monotonic()
         while True:
-            batch = [self._waiting.popleft() for _ in range(min(BATCH, len(self._waiting)))]
-            await asyncio.sleep((end := end + self._step) - time.monotonic())
+            batch = [await self._waiting.get()]
+            batch += [self._waiting.get_nowait() for _ in range(min(BATCH - 1, self._waiting.qsize()))]
+            await asyncio.sleep(self._step)
             for sequence in batch:
                 sequence.set()
 
@@ -62,8 +61,9 @@ class SimulatedServer:
         body = await request.json()
         n, length = body.get("n", 1), 40 if body["temperature"] else 5
         if body["messages"][-1]["content"] != PROBE.text:
-            self._waiting += (sequences := [asyncio.Event() for _ in range(n)])
-            await sequences[-1].wait()
+            for _ in range(n):
+                self._waiting.put_nowait(last := asyncio.Event())
+            await last.wait()
         choices = [
             {
                 "index": index,

@@ -72,11 +72,7 @@ class Client:
     def __init__(self, address: Address, limits: Limits) -> None:
         self.url, self._redact, self._limits = address.url, address.redact, limits
         self._throttle = Throttle(limits.concurrency, slowest=min(limits.timeout, limits.total) / 4)
-        self._options: dict[str, Any] = {
-            "params": address.query,
-            "headers": address.headers,
-            "proxy": address.proxy,
-        }
+        self._query, self._headers, self._proxy = address.query, address.headers, address.proxy
         self._reached = False
         self._announced: set[int | None] = set()
         self._closed: Future[None] = Future()
@@ -133,13 +129,16 @@ class Client:
 
     async def _send(self, call: HttpCall[T]) -> tuple[int, Mapping[str, str], str]:
         """Return the answer's status, headers and text."""
-        url = (
-            self.url.removesuffix("/v1") + call.path
-            if call.path.startswith("/")
-            else f"{self.url}/{call.path}"
-        )
+        base = self.url.removesuffix("/v1") if call.path.startswith("/") else f"{self.url}/"
         method = "GET" if call.body is None else "POST"
-        async with self._session.request(method, url, json=call.body, **self._options) as answer:
+        async with self._session.request(
+            method,
+            base + call.path,
+            json=call.body,
+            params=self._query,
+            headers=self._headers,
+            proxy=self._proxy,
+        ) as answer:
             return answer.status, answer.headers, await answer.text(errors="replace")
 
     async def _attempt(self, retry: bool, job: Job[HttpCall[T]]) -> T | Pause:
@@ -166,11 +165,11 @@ class Client:
                 fault = self._describe_fault("gave an unusable answer", _CHECK, 200, text)
             else:
                 fault, asked = self._describe_refusal(status, text), _read_retry_after(headers)
-        # A server that has never answered is more likely mistyped than busy.
         passing = fault.status in (None, 200, 408, 409, 429) or (fault.status or 0) >= 500
         doubling = FIRST_PAUSE * 2 ** min(job.failures, 6) * random.uniform(0.75, 1.25)
         pause = min(doubling if asked is None else asked, LONGEST_PAUSE)
         spent = job.failures == self._limits.retries or time.monotonic() + pause >= deadline
+        # A server that has never answered is more likely mistyped than busy.
         if spent or not (retry and self._reached and passing):
             # Raised out here, it is chained to no exception that might quote the key.
             raise self._name_prompt(fault, call.prompt) if call.prompt else fault
@@ -218,8 +217,6 @@ def _read_retry_after(headers: Mapping[str, str]) -> float | None:
         if re.fullmatch(r"\d+(\.\d+)?", headers.get(name, "")):
             return float(headers[name]) * unit
     with suppress(ValueError, OverflowError):
-        if (date := parsedate_tz(headers.get("retry-after", ""))) and (
-            left := mktime_tz(date) - time.time()
-        ) > 0:
-            return left
+        if date := parsedate_tz(headers.get("retry-after", "")):
+            return max(mktime_tz(date) - time.time(), 0) or None
     return None

@@ -102,7 +102,7 @@ async def send_all(
                     holding_all.add(pause)
                     job.answers_before = sent.answers
                 if result.overload:
-                    throttle.back_off(sent.round)
+                    throttle.back_off(sent.round, max(sent.flying, len(flying) + 1))
             else:
                 answers += 1
                 throttle.record(sent.round, sent.flying, time.monotonic() - sent.time)

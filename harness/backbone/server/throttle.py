@@ -52,15 +52,17 @@ class Throttle:
             if len(self._measured) >= max(self.limit / 4, fewest):
                 self._end_round(_Load(*map(fmean, zip(*self._measured, strict=True))))
 
-    def back_off(self, sent_in: int) -> None:
-        """Halve the limit after a fault, and let it return only slowly. A round's faults count as one."""
-        if sent_in >= self._halved_in:
+    def back_off(self, sent_in: int, flying: int) -> None:
+        """Halve the limit after a fault, unless few were in flight. A round's faults count as one."""
+        if sent_in >= self._halved_in and flying > self.limit / 2:
             self.limit = self._allowed = max(1, self.limit // 2)
             self.forget_latency()
             self._more_pays, self._halved_in = True, self.round
 
     def _end_round(self, now: _Load) -> None:
-        self._allowed = min(self._allowed + 1 + self._allowed // 32, self._most)
+        # After a fault the limit returns slowly at first, and faster with each round that has none.
+        rise = 1 + self._allowed * (self.round - self._halved_in) // 128
+        self._allowed = min(self._allowed + rise, self._most)
         wanted = max(int(self.limit * self._choose_factor(now)), min(START, self.limit))
         limit = min(wanted, self._allowed)
         self._last, self._steady_rounds = now, self._steady_rounds + 1

@@ -85,6 +85,16 @@ def test_fewer_are_sent_when_the_server_slows_down(simulate):
     assert median(counts[-500:]) <= 32
 
 
+def test_one_early_fault_does_not_keep_the_server_idle_for_long(simulate):
+    server = make_server(256)
+
+    async def answer(job, flying):
+        return Pause(1, True, False) if (job.index, job.failures) == (15, 0) else await server(job, flying)
+
+    _, counts = simulate(answer, 4000)
+    assert max(counts) >= 256
+
+
 @pytest.mark.parametrize("for_all", [True, False], ids=["429", "503"])
 @pytest.mark.parametrize("allowed", [3, 20, 100])
 def test_a_limit_on_concurrent_requests_is_found_and_seldom_passed(simulate, allowed, for_all):
