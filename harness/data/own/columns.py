@@ -152,6 +152,8 @@ def find_columns(
         fix = flag if len(_find_unused(rows, found)) >= len(missing) else "Add what is missing to the file."
         if "question" in missing and (lists := [key for key, v in rows[0].values.items() if are_objects(v)]):
             fix += f" If the rows are in a list, name it, as in --columns {RECORDS}={lists[0]}."
+        if "response" in missing:
+            fix += " If the file is not a log, give a --method that writes its own answer."
         if responses and missing == ["answers"]:
             name = next(column.name for column in found if column.role == "response")
             raise Lacking(
