@@ -252,7 +252,7 @@ class RunConfig(EvaluationConfig):
 @dataclass(frozen=True)
 class FitConfig(EvaluationConfig):
     method: Names = GATE
-    """The method to fit. The default is a gate, which judges the responses in a log."""
+    """The method to fit: a gate for a log, or a method that writes its own answer."""
     task: Names = ()
     """Required. A log or another file, a task, a group, or a comma list of them."""
     out: str | Path = ""

@@ -103,7 +103,7 @@ def simulate_labelling(
         threshold = find_guarantee(names[: len(known)], *split_attempts(known)[1:], RISK).threshold
         if threshold is not None:
             coverage += np.mean(confidences >= threshold)
-            broken += wrong[confidences >= threshold].mean() > RISK
+            broken += int(wrong[confidences >= threshold].mean() > RISK)
     return 100 * coverage / trials, 100 * broken / trials
 
 
