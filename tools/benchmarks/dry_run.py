@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 import fire
+import sklearn.linear_model  # noqa: F401  # so that no timed run pays for this import
 from tabulate import tabulate
 
 import harness
@@ -22,7 +23,7 @@ from harness.backbone.local.backend import LocalBackend
 from harness.backbone.opening import register_backend
 from harness.backbone.requests import Finished
 
-FIGURES = ("tokens_read", "tokens_written", "cache_bytes", "seconds")
+FIGURES = ("tokens_read", "tokens_written", "tokens_trained", "cache_bytes", "seconds")
 
 counted: Counter[str] = Counter()
 
@@ -43,7 +44,8 @@ def measure(**flags: Any) -> list[float]:
         if flags.get("dry_run"):
             return [sum(row[name] for row in rows) for name in FIGURES]
         seconds, size = time.perf_counter() - started, Path(folder, "calls.sqlite").stat().st_size
-    return [counted["tokens_read"], counted["tokens_written"], size, seconds]
+    trained = {row["method"]: row.get("cost", {}).get("tokens_trained", 0) for row in rows}
+    return [counted["tokens_read"], counted["tokens_written"], sum(trained.values()), size, seconds]
 
 
 def compare(alone: str | None = None, **given: Any) -> None:
@@ -57,10 +59,13 @@ def compare(alone: str | None = None, **given: Any) -> None:
         lambda name, config: CountingBackend(find(name), config.device, config.dtype)
     )
     measure(
-        method="signals", task="demo", backbone=flags["backbone"], limit=4
+        method="tpc", task="demo", backbone=flags["backbone"], limit=1
     )  # This imports the libraries, and warms up.
     first = measure(**flags | ({"method": alone} if alone else {"dry_run": True}))
-    rows = [(name, a, b, b / a) for name, a, b in zip(FIGURES, first, measure(**flags), strict=True)]
+    rows = [
+        (name, a, b, b / a if a else None)
+        for name, a, b in zip(FIGURES, first, measure(**flags), strict=True)
+    ]
     print(tabulate(rows, ["", alone or "estimate", "real run", "ratio"], floatfmt=",.2f"))
 
 

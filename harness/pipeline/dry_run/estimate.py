@@ -28,8 +28,8 @@ _ALWAYS = (
     "scaled up. A model call counts for the first result that needs it, and not at all if it is cached.",
     "A reply is as long as the demonstrations in its prompt or, with none, a fifth of its limit of tokens. "
     "Memory is right on a third of the questions.",
-    "Fitting a probe is timed on those few questions only, and takes longer on a large task. Downloading "
-    "and loading a model are not counted.",
+    "Work outside the model, such as fitting a probe, is timed on those few questions only, and takes longer "
+    "on a large task. Downloading and loading a model are not counted.",
 )
 
 log = logging.getLogger(__name__)

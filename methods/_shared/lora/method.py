@@ -5,6 +5,7 @@ import shutil
 import sys
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -92,9 +93,7 @@ class Lora(Method):
         rows = [(lm.encode(example.prompt), example.replies) for example in examples]
         if scale := lm.card.dry_run_scale:
             self.adapter: Adapter = {}
-            seen = min(self.epochs * len(rows) * scale, (self.max_steps or math.inf) * self.batch_size)
-            tokens = fmean(sum(len(prompt) + len(reply) / 4 for reply in replies) for prompt, replies in rows)
-            return {"tokens_trained": round(seen * tokens), "warnings": []}
+            return {"tokens_trained": self._estimate_tokens(rows, scale), "warnings": []}
         settings = {name: getattr(self, name) for name in _SETTINGS}
         with lm.workspace("lora", FORMAT, objective, settings, config, rows) as folder:
             file, checkpoints = folder / "adapter.safetensors", folder / "checkpoints"
@@ -128,6 +127,17 @@ class Lora(Method):
         before, after = (np.reshape(list(map(sum, scores)), (-1, 2)) @ [1, -1] for scores in scored)
         counts = {"before": before > 0, "after": after > 0, "moved": after > before}
         return {"held_out": {"pairs": len(pairs)} | {name: int(each.sum()) for name, each in counts.items()}}
+
+    def _estimate_tokens(self, rows: Sequence[tuple[list[int], Sequence[str]]], scale: float) -> int:
+        """Estimate the tokens of training on `scale` times these rows.
+
+        Where memory allows, a batch reads once what all its prompts begin with. So half of that is counted.
+        """
+        columns = zip(*(prompt for prompt, _ in rows), strict=False)
+        shared = len(list(takewhile(lambda tokens: len(set(tokens)) == 1, columns)))
+        sizes = (sum(len(prompt) - shared / 2 + len(r) / 4 for r in replies) for prompt, replies in rows)
+        seen = min(self.epochs * len(rows) * scale, (self.max_steps or math.inf) * self.batch_size)
+        return round(seen * fmean(sizes))
 
     def _train(
         self,
