@@ -43,7 +43,7 @@ def format_tables(rows: Sequence[Mapping[str, Any]]) -> str:
         map(_add_backbone, map(PrintedRow.model_validate, rows)),
         lambda row: digest(row.cells and (row.backbone, row.settings.revision), _describe_table(row)),
     )
-    parts = []
+    parts: list[str] = []
     for group in groups:
         alike = [each[0] for each in groups if _name_answerer(each[0]) == _name_answerer(group[0])]
         differences = find_differences(list(map(_describe_table, alike)))[alike.index(group[0])]

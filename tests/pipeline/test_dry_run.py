@@ -7,6 +7,7 @@ from huggingface_hub import constants
 import harness
 from harness import Method, Prediction, register_method
 from harness.pipeline.dry_run.speed import Speed
+from tests.scripted_server import NAME, ScriptedServer, completion
 from tests.world import ROOT, rows, write
 
 
@@ -58,6 +59,17 @@ def test_a_method_that_cannot_be_rehearsed_says_so(flags):
 
     (row,) = harness.run("own-trainer", **flags, dry_run=True)
     assert any("own-trainer are too low" in text for text in row["assumptions"])
+
+
+def test_on_a_server_the_tokens_are_estimated_and_no_question_is_sent(bare_world, monkeypatch):
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    server = ScriptedServer(lambda body: completion("Paris"))
+    try:
+        (row,) = harness.run("tpc", "qa.jsonl", backbone=NAME, server=server.url, dry_run=True)
+    finally:
+        server.stop()
+    assert row["tokens_read"] > 0 and row["seconds"] is None
+    assert not server.asked
 
 
 def test_capped_training_is_not_scaled_up(flags):

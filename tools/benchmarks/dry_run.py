@@ -2,14 +2,14 @@
 
     python -m tools.benchmarks.dry_run [--method saber,tpc,vanilla-rag] [--limit 16] [any flag of run]
 
-With --alone METHOD, it instead times the run against that one method alone, which shows whether each prompt
-is read once. The times leave out Python's imports.
+The times leave out Python's imports.
 """
 
 import tempfile
 import time
 from collections import Counter
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -48,26 +48,17 @@ def measure(**flags: Any) -> list[float]:
     return [counted["tokens_read"], counted["tokens_written"], sum(trained.values()), size, seconds]
 
 
-def compare(alone: str | None = None, **given: Any) -> None:
-    flags = {
-        "method": "saber,tpc,vanilla-rag",
-        "task": "demo",
-        "backbone": "smollm2-135m",
-        "limit": 16,
-    } | given
+def compare(label: str, changes: dict[str, Any], **flags: Any) -> None:
+    """Print the figures of the run with these `changes` to its flags, and then of the run itself."""
+    flags = {"task": "demo", "backbone": "smollm2-135m"} | flags
     register_backend("counting")(
         lambda name, config: CountingBackend(find(name), config.device, config.dtype)
     )
-    measure(
-        method="tpc", task="demo", backbone=flags["backbone"], limit=1
-    )  # This imports the libraries, and warms up.
-    first = measure(**flags | ({"method": alone} if alone else {"dry_run": True}))
-    rows = [
-        (name, a, b, b / a if a else None)
-        for name, a, b in zip(FIGURES, first, measure(**flags), strict=True)
-    ]
-    print(tabulate(rows, ["", alone or "estimate", "real run", "ratio"], floatfmt=",.2f"))
+    measure(method="vanilla-rag", task="demo", backbone=flags["backbone"], limit=1)  # This warms up.
+    figures = zip(FIGURES, measure(**flags | changes), measure(**flags), strict=True)
+    rows = [(name, a, b, b / a if a else None) for name, a, b in figures]
+    print(tabulate(rows, ["", label, "the run", "ratio"], floatfmt=",.2f"))
 
 
 if __name__ == "__main__":
-    fire.Fire(compare)
+    fire.Fire(partial(compare, "estimate", {"dry_run": True}, method="saber,tpc,vanilla-rag", limit=16))

@@ -91,9 +91,8 @@ def _list_right_answers(session: RehearsalSession, plan: Plan) -> Iterator[tuple
 
 def _rehearse(session: RehearsalSession, sample: _Sample, recipe: Recipe[Method] | None) -> dict[str, Any]:
     name, trained, assumptions = recipe.name if recipe else ORACLE, 0, [*_ALWAYS]
-    plan = (Needs(recipe, session.config.max_risk).trim(sample.plan) if recipe else sample.plan).drop(
-        sample.left_out
-    )
+    plan = Needs(recipe, session.config.max_risk).trim(sample.plan) if recipe else sample.plan
+    plan = plan.drop(sample.left_out)
     started = time.perf_counter()
     try:
         if recipe:
@@ -141,9 +140,9 @@ def _list_assumptions(model: StandIn) -> Iterator[str]:
         yield (
             f"The time is for this machine's {card.device} in {card.dtype}, as busy as it is now. It was "
             "measured on one block of each model's shape, with made-up weights."
-            + " To book a GPU, do the dry run on one of its kind."
-            * (card.device == "cpu")
         )
+        if card.device == "cpu":
+            yield "No GPU was timed. To book a GPU, do the dry run on one of its kind."
     if not model.real:
         yield (
             f"The files of {card.name} cannot be fetched, so its published shape is used, and none of its "
