@@ -15,7 +15,7 @@ _ABBREVIATED = r"(?<=\b\p{Lu}\p{Ll}{0,2})\.|(?<=\b\p{L}{1,3})\.(?= [\p{Ll}\d])"
 _IN_SENTENCE = rf"(?>[^\n.!\u3002\uff01]|[.!](?=\S)|{_ABBREVIATED})"
 _QUESTION_MARK = r"(?:\?(?![A-Za-z])|[\uff1f\u061f])"  # not the one in a link
 _ASKED = regex.compile(rf"(?P<question>{_IN_SENTENCE}+{_QUESTION_MARK})|{_IN_SENTENCE}++(*SKIP)(*F)")
-_LINE = regex.compile(r"(?P<question>.{12,})")  # A shorter line is a heading such as "Context:".
+_LINE = regex.compile(r"(?P<question>\S.{11,})")  # A shorter line is a heading such as "Context:".
 
 
 def split_question(message: str) -> tuple[str, str]:
