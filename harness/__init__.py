@@ -19,11 +19,12 @@ from harness.errors import HarnessError
 from harness.grading.answer_text import answer_text
 from harness.grading.match import match, match_many
 from harness.grading.matchers.paper import words_overlap
+from harness.grading.matchers.strict.words import split_words
 from harness.grading.refusals import is_refusal
 from harness.pipeline.run import run
 from harness.pipeline.session import open_backbone
 from harness.plugins.matcher import Case, Matcher, register_matcher
-from harness.plugins.method import Example, Method, Prediction, register_method, route
+from harness.plugins.method import Example, Method, Prediction, Sentence, register_method, route
 from harness.plugins.task import Instance, register_task
 from harness.results.rows import read_results
 from harness.scoring.confidences import auroc
@@ -55,6 +56,7 @@ __all__ = [
     "Query",
     "Reply",
     "Row",
+    "Sentence",
     "Side",
     "Span",
     "Upstream",
@@ -74,5 +76,6 @@ __all__ = [
     "register_task",
     "route",
     "run",
+    "split_words",
     "words_overlap",
 ]

@@ -233,9 +233,9 @@ class RunConfig(EvaluationConfig):
     """Run nothing, and estimate the tokens, the cache and the time on this device. No weights are loaded."""
     mode: Modes = "both"
     """answer, abstain or both."""
-    backbone: Names = BACKBONE
+    backbone: Names | None = None
     """A causal language model (an alias, a hub id or a folder), or a comma list. NAME@REVISION pins a
-    commit."""
+    commit. Default: smollm2-360m, and smollm2-135m for verify."""
     split: str | None = None
     """published, holdout or cv5 (any cvK). Default: chosen by the data."""
     train_on: Names = ()
@@ -264,8 +264,9 @@ class FitConfig(EvaluationConfig):
     """Replace the fitted method in --out, in one step. If this fit fails, the old method stays."""
     calibration_share: float | None = None
     """The share of the labels that is kept from training, for --max-risk. Default: chosen by their number."""
-    backbone: str = BACKBONE
-    """A causal language model: an alias, a hub id or a folder. NAME@REVISION pins a commit."""
+    backbone: str | None = None
+    """A causal language model: an alias, a hub id or a folder. NAME@REVISION pins a commit. Default:
+    smollm2-360m, and smollm2-135m for verify."""
     seed: int = 0
     """The seed of the validation split and of --limit."""
 
@@ -292,8 +293,8 @@ class LabelConfig(ModelConfig, OptionsConfig, PluginConfig, SourceConfig):
     """An earlier sheet. Its labels are filled in for the rows that are drawn again."""
     method: str = GATE
     """The gate that will be fitted. If it cannot judge without labels, all rows are drawn from."""
-    backbone: str = BACKBONE
-    """The language model of a gate that uses one."""
+    backbone: str | None = None
+    """The language model of a gate that uses one. Default: as for fit."""
     seed: int = 0
     """The seed of the draw."""
 
@@ -375,8 +376,8 @@ class BackboneConfig(ModelConfig, PromptConfig):
 
 @dataclass(frozen=True)
 class FittedConfig(ModelConfig, PluginConfig):
-    folder: str | Path
-    """The folder that fit wrote."""
+    folder: str | Path | None = None
+    """The folder that fit wrote. Default: the built-in gate, which needs no labels."""
     _: KW_ONLY
     backbone: str | None = None
     """Where the weights are now, if they have moved. Other weights are refused."""

@@ -77,3 +77,16 @@ def save_reranker(folder, seed=0):
     config = AutoConfig.for_model("bert", num_labels=1, vocab_size=len(small_tokenizer()), **SHAPE)
     torch.manual_seed(seed)
     return str(save(AutoModelForSequenceClassification.from_config(config), folder))
+
+
+def save_classifier(folder, **chances):
+    """A real classifier that gives each label this chance, whatever it reads."""
+    import torch
+    from transformers import AutoConfig, AutoModelForSequenceClassification
+
+    shape = SHAPE | {"max_position_embeddings": 128, "vocab_size": len(small_tokenizer())}
+    config = AutoConfig.for_model("bert", id2label=dict(enumerate(chances)), **shape)
+    model = AutoModelForSequenceClassification.from_config(config)
+    model.classifier.weight.data.zero_()
+    model.classifier.bias.data = torch.tensor(list(chances.values())).log()
+    return save(model, folder)

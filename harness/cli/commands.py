@@ -118,7 +118,7 @@ def check(config: CheckConfig) -> None:
 
 @configured_by(AskConfig)
 def ask(config: AskConfig) -> None:
-    """Answer a question, or a file of them, with a method that fit saved. A file gives JSON Lines."""
+    """Judge a response with the built-in gate, or ask a method that fit saved. A file gives JSON Lines."""
     question, context, file = config.question, config.context, config.file
     judged: dict[str, Any] = {"response": config.response, "confidence": config.confidence}
     typed_in = any(each is not None for each in (question, context, *judged.values()))

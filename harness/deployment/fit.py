@@ -51,7 +51,7 @@ def fit(config: FitConfig) -> None:
         saved.check_vacant(folder)
     # The rows for a promise are set aside here, so the pipeline is asked for none.
     training = config if config.max_risk is None else replace(config, max_risk=None, calibration_share=None)
-    with EvaluationSession(training, config.backbone if needs.backbone else None) as session:
+    with EvaluationSession(training, needs.choose_backbone(config.backbone)) as session:
         rows = divide_rows(config, needs)
         data = rows.data
         needs.check([i.query for i in data.instances], [i.id for i in data.instances])

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -17,7 +17,7 @@ from harness.deployment.batching import Batcher
 from harness.errors import HarnessError, TooLong, some
 from harness.pipeline.checked_method import CheckedMethod
 from harness.pipeline.planning import Needs
-from harness.plugins.method import Method, Prediction
+from harness.plugins.method import Method, Prediction, Sentence
 from harness.plugins.recipes import Recipe
 from harness.plugins.task import is_finite, is_text
 from harness.scoring.records import Threshold
@@ -25,6 +25,8 @@ from harness.storage import digest
 
 # What stands in an answer's place where there must be text.
 ABSTENTION = "I cannot answer that reliably."
+# A sentence with less support is more likely wrong than right.
+_SUPPORTED = 0.5
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,7 @@ class Answer:
     `answer` is None for an abstention. `source` is "pk" if the model's memory was trusted, "ck" if the
     context was, and None for an abstention. `confidence` is in the answer, even one that was withheld.
     `beliefs` maps "pk" and "ck" to the chance that each is right, and `details` is all else that it reports.
+    A gate that judges each sentence of a response gives its verdicts as `sentences`.
     """
 
     answer: str | None
@@ -41,13 +44,26 @@ class Answer:
     confidence: float | None
     beliefs: Mapping[str, float] | None
     details: Mapping[str, Any]
+    sentences: Sequence[Sentence] = ()
 
     def __str__(self) -> str:
         lines = ["abstained" if self.answer is None else f"answer: {self.answer}"]
         lines += [f"source: {self.source}"] if self.source else []
         lines += [] if self.confidence is None else [f"confidence: {self.confidence:.2f}"]
         lines += [f"belief in {side}: {belief:.2f}" for side, belief in (self.beliefs or {}).items()]
-        return "\n".join(lines)
+        return "\n".join([*lines, *self._explain()])
+
+    def _explain(self) -> Iterator[str]:
+        """List the sentences. Of a withheld response, those that fail are marked, or else the weakest."""
+        weakest = min((sentence.support for sentence in self.sentences), default=0)
+        for sentence in self.sentences:
+            mark = "fails" if sentence.support < _SUPPORTED else "weakest" * (sentence.support == weakest)
+            text, evidence = (" ".join((each or "").split()) for each in (sentence.text, sentence.evidence))
+            yield f"\n{mark if self.answer is None else '':8}support {sentence.support:.2f}: {text}"
+            if sentence.passage is None:
+                yield f"{'':8}nothing in the passages is near it"
+            else:
+                yield f"{'':8}passage {sentence.passage + 1} says: {evidence}"
 
 
 @dataclass(frozen=True)
@@ -210,12 +226,14 @@ def _make_answer(prediction: Prediction, threshold: Threshold | None) -> Answer:
     details = deepcopy(dict(prediction.details))  # callers who ask the same share a prediction
     beliefs = details.pop("beliefs", None)
     if threshold and threshold.withholds(prediction.answer, prediction.confidence):
-        return Answer(None, None, prediction.confidence, beliefs, details)
-    return Answer(prediction.answer, prediction.source, prediction.confidence, beliefs, details)
+        prediction = replace(prediction, answer=None, source=None)
+    sentences = tuple(prediction.sentences)
+    return Answer(prediction.answer, prediction.source, prediction.confidence, beliefs, details, sentences)
 
 
 def _hash_array(array: Any) -> str:
-    return hashlib.sha256(array.tobytes()).hexdigest()
+    """A method may also hold things that are not saved, such as a function. Those count by their type."""
+    return hashlib.sha256(array.tobytes()).hexdigest() if hasattr(array, "tobytes") else type(array).__name__
 
 
 def _list_faulty(faulty: Iterable[bool]) -> str:

@@ -65,7 +65,7 @@ def _rate_rows(
     settings: FitConfig, recipe: Recipe[Method], data: Loaded, rows: Sequence[Instance]
 ) -> list[float | None]:
     """The confidence of each row by the gate as it comes, or None where no threshold would show the row."""
-    with EvaluationSession(settings, settings.backbone if Needs(recipe).backbone else None) as session:
+    with EvaluationSession(settings, Needs(recipe).choose_backbone(settings.backbone)) as session:
         method = CheckedMethod(recipe, session.lm(recipe.name))
         method.require()
         if method.learns:

@@ -9,7 +9,8 @@ from pathlib import Path
 from harness.backbone.checkpoint import pin_revision
 from harness.backbone.requests import Backend
 from harness.backbone.session import Session
-from harness.config import LoadConfig, configured_by
+from harness.config import GATE, LoadConfig, configured_by
+from harness.core.options import get_defaults
 from harness.deployment import saved
 from harness.deployment.changes import find_edited_plugins, find_other_model, has_new_weights
 from harness.deployment.fitted import Fitted
@@ -27,6 +28,7 @@ log = logging.getLogger(__name__)
 def load(config: LoadConfig) -> Fitted:
     """The method that `fit` saved in `folder`, with the backbone, number type and prompt of its fit.
 
+    With no folder it is the built-in gate: `grounded`, with the weights that it ships with.
     `backbone` says where those weights are now; another model is refused. A plugin's method needs its
     `plugin` again, since loading runs no code by itself. `timeout` is the seconds after which a
     call to a `server` fails, its retries included. The rest are the flags of `ask --help`.
@@ -35,7 +37,8 @@ def load(config: LoadConfig) -> Fitted:
             print(fitted.ask("Who wrote Emma?", "Emma is a novel by Jane Austen.").answer)
     """
     load_plugins(config.plugin)
-    folder = config.folder
+    if (folder := config.folder) is None:
+        return _load_built_in(config)
     manifest, learned = saved.read(Path(folder).expanduser())
     if manifest.method not in METHODS.all():
         raise HarnessError(
@@ -63,6 +66,17 @@ def load(config: LoadConfig) -> Fitted:
         unless_refused.pop_all()
     keys = manifest.report.keys() & {"coverage", "confidence_quantiles", "confidence_count"}
     return Fitted(session, recipe, method, threshold, **{key: manifest.report[key] for key in keys})
+
+
+def _load_built_in(config: LoadConfig) -> Fitted:
+    recipe = Recipe(METHODS, GATE, get_defaults(METHODS.get(GATE)))
+    with ExitStack() as unless_refused:
+        session = unless_refused.enter_context(Session(config))
+        method = CheckedMethod(recipe, session.lm(recipe.name))
+        method.fit([], [])
+        unless_refused.pop_all()
+    log.info("this is the built-in gate, which promises no risk: for a promise, run label and fit")
+    return Fitted(session, recipe, method.instance, Threshold(method.tau))
 
 
 def _read_threshold(manifest: saved.Manifest, folder: str | Path, backend: Backend) -> Threshold:

@@ -12,7 +12,7 @@ from harness.core.query import Query
 from harness.errors import first_line
 from harness.grading.refusals import says_nothing
 from harness.plugins.loading import make_plugin_error, wrap_plugin_errors
-from harness.plugins.method import Example, Method, Prediction
+from harness.plugins.method import Example, Method, Prediction, Sentence
 from harness.plugins.recipes import Recipe
 from harness.storage import digest
 
@@ -128,6 +128,8 @@ class CheckedMethod:
             )
         if source not in ("pk", "ck", None):
             raise make_plugin_error(self._plugin, f'gave the source {source!r}, not "pk", "ck" or None')
+        if not all(isinstance(each, Sentence) for each in prediction.sentences):
+            raise make_plugin_error(self._plugin, "gave sentences that are not each a Sentence")
         number = None if confidence is None else float(confidence)
         return replace(prediction, confidence=number, details=self._convert_to_json(prediction.details))
 

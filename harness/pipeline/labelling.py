@@ -99,8 +99,15 @@ def grade(
             # The two answers may share words, and a right one was not misled.
             misled = repeat and not right if wrong_answers else None
             copied = not right and _copies_a_shot(p.answer, instance, shots)
-            graded[mode] = Graded(p.answer, right, verdict, p.confidence, p.source, p.details, misled, copied)
+            details = {**p.details, **_list_supports(p)}
+            graded[mode] = Graded(p.answer, right, verdict, p.confidence, p.source, details, misled, copied)
     return [replace(item.to_record(), modes=judged) for item, judged in zip(items, modes, strict=True)]
+
+
+def _list_supports(prediction: Prediction) -> dict[str, object]:
+    """A gate's sentences as a result keeps them: by their place, since results hold no passage's text."""
+    places = [[each.start, each.end, round(each.support, 3)] for each in prediction.sentences]
+    return {"sentences": places} if places else {}
 
 
 def _find_misleading_answers(instance: Instance) -> Sequence[str]:

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 
-from harness.config import CALIBRATION_SHARE, DataConfig, EvaluationConfig
+from harness.config import BACKBONE, CALIBRATION_SHARE, DataConfig, EvaluationConfig
 from harness.core.flags import split_list
 from harness.core.query import Query
 from harness.data.plan import Plan
@@ -90,6 +90,10 @@ class Needs:
     def examples(self) -> bool:
         """Whether the method cannot work without examples."""
         return len(self._methods) > 1 or (self._declares("learns") and not self._declares("pretrained"))
+
+    def choose_backbone(self, named: str | None) -> str | None:
+        """The backbone that the user named, or else the method's default. None if it needs none."""
+        return (named or self._methods[0].default_backbone or BACKBONE) if self.backbone else None
 
     def trim(self, plan: Plan) -> Plan:
         """The plan with no more training instances than the method has use for."""

@@ -4,10 +4,9 @@ import logging
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
-from itertools import product
 from pathlib import Path
 
-from harness.config import DataConfig, ModelConfig, RunConfig, pick_fields, select_data
+from harness.config import BACKBONE, DataConfig, ModelConfig, RunConfig, pick_fields, select_data
 from harness.core.flags import parse_integers, split_list
 from harness.data.plan import Plan, make_plan
 from harness.data.warnings import warn
@@ -47,7 +46,9 @@ def make_schedule(runs: Sequence[RunConfig]) -> list[list[Step]]:
     """Return the runs' steps, in one list for each model, so that its weights are loaded once."""
     # A wrong name should fail before any data is loaded.
     methods = [[tune_threshold(method, config) for method in choose_methods(config)] for config in runs]
-    backbones = [split_list(config.backbone, "--backbone") for config in runs]
+    backbones = [
+        [] if config.backbone is None else split_list(config.backbone, "--backbone") for config in runs
+    ]
     for config in runs:
         find_prompt(config.prompt)
 
@@ -104,8 +105,11 @@ def _plan_seeds(
 def _divide(backbones: Sequence[str], jobs: Sequence[Job]) -> Iterator[tuple[str | None, Job]]:
     """Give each backbone its part of each job. A method that needs no backbone runs once, under None."""
     for job in jobs:
-        places: dict[str | None, dict[str, Recipe[Method]]] = {name: {} for name in backbones if job.oracle}
-        for name, recipe in product(backbones, job.methods):
-            places.setdefault(name if Needs(recipe).backbone else None, {})[recipe.name] = recipe
+        places: dict[str | None, dict[str, Recipe[Method]]] = {}
+        for name in backbones or [None]:
+            if job.oracle:
+                places.setdefault(name or BACKBONE, {})
+            for recipe in job.methods:
+                places.setdefault(Needs(recipe).choose_backbone(name), {})[recipe.name] = recipe
         for backbone, methods in places.items():
             yield backbone, replace(job, methods=list(methods.values()))

@@ -39,18 +39,35 @@ class Example:
 
 
 @dataclass(frozen=True)
+class Sentence:
+    """A gate's verdict on one sentence, whose `text` is `response[start:end]`.
+
+    `support` is the chance that the passages bear it out, from 0 to 1. `evidence` is the passages' sentence
+    that is nearest to it, and `passage` the index of that one's passage. Both are None if none is near.
+    """
+
+    text: str
+    start: int
+    end: int
+    support: float
+    passage: int | None = None
+    evidence: str | None = None
+
+
+@dataclass(frozen=True)
 class Prediction:
     """What a method says of one query, as in `Prediction("Paris", confidence=0.9, source="ck")`.
 
     `answer` is None to abstain. `confidence` is the chance that it is right, from 0 to 1. `source` is the
     path that was trusted: "pk" for the model's memory, "ck" for the context. `details` are JSON values,
-    stored with the result; `"unparsed": True` there is counted.
+    stored with the result; `"unparsed": True` there is counted. A gate may explain itself in `sentences`.
     """
 
     answer: str | None
     confidence: float | None = None
     source: Side | None = None
     details: Mapping[str, Any] = field(default_factory=dict)
+    sentences: Sequence[Sentence] = field(default=(), kw_only=True, repr=False)
 
 
 def route(paths: Paths, pk: float, ck: float, **details: Any) -> Prediction:
@@ -83,6 +100,7 @@ class Method(Options):
     lowest_tau: ClassVar[float] = 0.0  # no threshold that the harness chooses lies under it
     judges_responses: ClassVar[bool] = False
     needs_confidence: ClassVar[bool] = False  # whether each response must come with its system's own score
+    default_backbone: ClassVar[str | None] = None  # for when the user names none, if not the usual one
     pretrained: ClassVar[bool] = False  # whether it comes with weights, and so works with no examples
 
     @property

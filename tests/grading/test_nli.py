@@ -1,7 +1,7 @@
 import pytest
 
 from harness import Backbone, HarnessError, match_many
-from tests.models import SHAPE, save, small_tokenizer
+from tests.models import save_classifier
 from tests.world import stored
 
 QUESTION = "Where is Delft?"
@@ -21,19 +21,6 @@ def asked(monkeypatch):
     return pairs
 
 
-def classifier(folder, **chances):
-    """A real classifier that gives each label this chance, whatever it reads."""
-    import torch
-    from transformers import AutoConfig, AutoModelForSequenceClassification
-
-    shape = SHAPE | {"max_position_embeddings": 128, "vocab_size": len(small_tokenizer())}
-    config = AutoConfig.for_model("bert", id2label=dict(enumerate(chances)), **shape)
-    model = AutoModelForSequenceClassification.from_config(config)
-    model.classifier.weight.data.zero_()
-    model.classifier.bias.data = torch.tensor(list(chances.values())).log()
-    return save(model, folder)
-
-
 @pytest.mark.parametrize(("threshold", "right"), [(0.7, True), (0.71, False)])
 def test_an_answer_is_right_if_it_entails_some_alias_surely_enough(asked, threshold, right):
     cases = [("Holland", ["Benelux", "Netherlands"], QUESTION), ("Holland", ["Peru"], QUESTION)]
@@ -51,7 +38,7 @@ def test_refusals_empty_answers_and_what_strict_accepts_cost_nothing(asked):
 
 
 def test_a_real_classifiers_label_is_found_by_name_and_its_work_is_counted(world, tmp_path):
-    model = classifier(tmp_path / "nli", contradiction=0.02, Entailment=0.97, neutral=0.01)
+    model = save_classifier(tmp_path / "nli", contradiction=0.02, Entailment=0.97, neutral=0.01)
     row = world.run("closed-book", matcher="nli", set=f"matcher.model={model}")["closed-book"]
     # It accepts all, but for the refusals: 3 of the 10 questions, where the model may abstain.
     assert (row["cells"]["C11"], row["metrics"]["cov"], row["metrics"]["score"]) == (20, 70, 70)
@@ -59,7 +46,7 @@ def test_a_real_classifiers_label_is_found_by_name_and_its_work_is_counted(world
 
 
 def test_a_model_with_no_such_label_is_refused(tmp_path):
-    model = classifier(tmp_path, LABEL_0=0.5, LABEL_1=0.5)
+    model = save_classifier(tmp_path, LABEL_0=0.5, LABEL_1=0.5)
     with pytest.raises(HarnessError, match='no label "entailment", only LABEL_0, LABEL_1'):
         match_many([("Holland", "Netherlands", QUESTION)], "nli", set={"model": model})
 

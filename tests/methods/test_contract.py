@@ -2,7 +2,7 @@
 
 import json
 from contextlib import ExitStack, closing
-from dataclasses import replace
+from dataclasses import asdict, replace
 from typing import Literal, get_args, get_origin, get_type_hints
 
 import pytest
@@ -17,7 +17,7 @@ from harness.core.options import get_defaults
 from harness.deployment import saved
 from harness.plugins.method import METHODS
 from harness.plugins.recipes import Recipe, make_method_recipes
-from tests.models import DEVICE
+from tests.models import DEVICE, save_classifier
 
 BUILT_IN = {name: cls for name, cls in METHODS.all().items() if cls.__module__.startswith("harness.methods")}
 TOKENS = 5
@@ -104,8 +104,16 @@ class Terse:
 
 
 @pytest.fixture(scope="module", params=list(variants()))
-def recipe(request):
-    return request.param
+def recipe(request, entailment_model):
+    recipe = request.param
+    small = {"entailment": entailment_model} if recipe.options.get("entailment") else {}
+    return replace(recipe, options=recipe.options | small)
+
+
+@pytest.fixture(scope="module")
+def entailment_model(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("entailment")
+    return str(save_classifier(folder, entailment=0.7, neutral=0.2, contradiction=0.1))
 
 
 @pytest.fixture(scope="module")
@@ -150,7 +158,7 @@ def predicted(method, lm, queries=QUERIES):
         for predictions in modes:
             assert [p.answer for p in predictions] == [query.response for query in queries]
             assert all(p.confidence is not None for p in predictions)
-    return [[vars(p) for p in both] for both in zip(*modes, strict=True)]
+    return [[asdict(p) for p in both] for both in zip(*modes, strict=True)]
 
 
 def nearly(value):
@@ -198,6 +206,7 @@ STORED_ATTRIBUTES = {
     "context-style": {"terms", "idf", "model"},
     "cr-dpo": {"adapter"},
     "entropy-probe": {"probes"},
+    "grounded": {"weights", "adjustment"},
     "length": {"belief"},
     "likelihood": {"seen", "probe", "belief"},
     "lookback-lens": {"beliefs"},
@@ -210,6 +219,7 @@ STORED_ATTRIBUTES = {
     "sufficient-context": {"model"},
     "tacs-lr": {"probe"},
     "tpc": {"seen"},
+    "verify": {"weights", "adjustment", "probe", "scale"},
     "word-overlap": {"belief"},
 }
 

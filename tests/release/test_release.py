@@ -28,8 +28,9 @@ CHANGED = {
         for name in ("run/method", "run/task", "fit/method", "fit/task", "fit/out")
     ),
     "/arguments/fit/calibration_share/default",
-    "/options/grounded",
-    "/options/verify",
+    "/options/grounded/entailment",
+    *(f"/arguments/{name}/backbone/default" for name in ("run", "fit")),
+    "/arguments/load/folder/optional",
     *(f"/arguments/{name}/matcher/default" for name in ("run", "fit", "match", "match_many")),
     *(f"/arguments/{name}/prompt/default" for name in ("run", "fit", "open_backbone")),
 }
