@@ -1,7 +1,7 @@
 """Time SABER's generation on a server, and then a bare client that sends the same requests.
 
     python -m tools.benchmarks.server
-    python -m tools.benchmarks.server --server http://localhost:8000/v1 --backbone smollm2-135m --instances 24
+    python -m tools.benchmarks.server --server http://localhost:8000/v1 --backbone smollm2-135m --instances 8
 
 The simulated server works in steps of fixed length. Each step answers the first 256 sequences that were
 waiting when it began. Give a real vLLM a fresh start, or the harness finds its prompts in the prefix cache.
@@ -27,8 +27,8 @@ from tabulate import tabulate
 from harness import Decoding, Prompt, Query, load_task, open_backbone
 from harness.backbone.server.client import Client, HttpCall
 from harness.backbone.server.probe import PROBE
-from harness.methods.saber.features import CK_TRACE, PK_TRACE
-from harness.methods.saber.method import Saber
+from methods.saber.features import CK_TRACE, PK_TRACE
+from methods.saber.method import Saber
 
 BATCH, MODEL = 256, "simulated model"
 # The bodies of the requests that were sent side by side.

@@ -7,7 +7,7 @@ from base64 import b64encode
 from dataclasses import dataclass, field
 from urllib.parse import parse_qsl, quote, unquote, urlsplit
 
-from requests.utils import get_environ_proxies, prepend_scheme_if_needed, select_proxy
+from requests.utils import get_environ_proxies, select_proxy
 
 from harness.errors import HarnessError
 
@@ -35,7 +35,7 @@ class Address:
     def proxy(self) -> str | None:
         """This is the proxy that the environment names for the server."""
         proxy = select_proxy(self.url, get_environ_proxies(self.url))
-        return proxy and prepend_scheme_if_needed(proxy, "http")
+        return f"http://{proxy}" if proxy and "://" not in proxy else proxy
 
     def redact(self, text: str) -> str:
         """Return the text without any credential, be it plain or escaped as in JSON or a URL."""
