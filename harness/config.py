@@ -180,8 +180,8 @@ class DataConfig(SourceConfig):
 
 def select_data(config: SourceConfig, tasks: Sequence[str | Path], **changes: Any) -> DataConfig:
     """These tasks, to be read as a command's settings say."""
-    if getattr(config, "max_risk", None) is not None:
-        changes.setdefault("labels", "reviewed")
+    # This is always set, since the flag --labels has the same name and another meaning.
+    changes.setdefault("labels", "required" if getattr(config, "max_risk", None) is None else "reviewed")
     return DataConfig(tasks, **pick_fields(config, DataConfig) | changes)
 
 

@@ -1,8 +1,10 @@
 """Trying a fitted method on rows that it has not learned from."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from itertools import islice
 
+from harness.core.query import Query
 from harness.data.own.record import Judged
 from harness.deployment.fitted import identify
 from harness.pipeline.checked_method import CheckedMethod
@@ -13,6 +15,9 @@ from harness.plugins.method import Prediction
 from harness.plugins.task import Instance
 
 log = logging.getLogger(__name__)
+
+_SPOT_CHECKS = 5
+_ROUNDING = 0.01
 
 
 def try_rows(
@@ -28,7 +33,16 @@ def try_rows(
         log.warning("rows that are too long for the backbone, and count as withheld: %s", f"{len(known):,}")
     if judged and method.instance.pretrained:
         gate = identify(method.recipe, method.instance, session.backend.card.revision)
-        known |= {q: Prediction(q.response, judged[gate, q]) for q in queries if (gate, q) in judged}
+        recorded = {q: judged[gate, q] for q in queries if (gate, q) in judged and q not in known}
+        if _agrees(method, recorded):
+            known |= {query: Prediction(query.response, each) for query, each in recorded.items()}
     new = [query for query in queries if query not in known]
     known.update(zip(new, method.predict(new, abstain=True), strict=True))
     return make_attempts(method, session.grader, rows, [known[row.query] for row in rows])
+
+
+def _agrees(method: CheckedMethod, recorded: Mapping[Query, float]) -> bool:
+    """Judges a few rows again, since a gate's identity covers neither a second model nor built-in code."""
+    few = list(islice(recorded, _SPOT_CHECKS))
+    again = zip(few, method.predict(few, abstain=True), strict=True)
+    return all(abs((p.confidence or 0) - recorded[query]) <= _ROUNDING for query, p in again)

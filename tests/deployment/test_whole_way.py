@@ -46,7 +46,7 @@ def test_recorded_traffic_is_labelled_fitted_and_then_guarded(world, ranked, mon
     fill_in()
     status, _, err = world.cli(*command, "--labels", "to-label.csv")
     assert status == 0 and "With probability 90%, at most 20%" in err
-    assert not ranked["judged"]  # The record had every confidence.
+    assert len(ranked["judged"]) == 2 * 5  # The record had every confidence, and five were checked twice.
 
     with served("gate", *proxy) as caller:
         shown = [text for text in send(caller, future) if text.startswith("Rank")]
