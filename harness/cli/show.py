@@ -47,9 +47,10 @@ def show(config: ShowConfig) -> None:
     runs = _find_runs(config)
     records = [record for run in runs for record in run.result.records if record.id in run.instances]
     check_names("cell", _list_cells(config), CELLS)
-    check_names(
-        "condition", split_list(config.condition), {split_condition(r.task)[1] for r in records} - {""}
-    )
+    conditions = {split_condition(record.task)[1] for record in records} - {""}
+    if config.condition and not conditions:
+        raise HarnessError("these results have no conditions.\nLeave out --condition.")
+    check_names("condition", split_list(config.condition), conditions)
     if strange := sorted({*split_list(config.id)} - {record.id for record in records}):
         raise HarnessError(
             f"no tested instance has the id {some(strange)}.\nGive one such as {records[0].id}."

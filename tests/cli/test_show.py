@@ -80,7 +80,7 @@ def test_a_gates_decisions_are_shown_without_pk_and_ck(world):
         ("tpc --id q99", "no tested instance has the id q99"),
         ("tpc --wrong --right", "Give one of them"),
         ("tpc --mode abstain", "was not run on smollm2-360m in abstain mode"),
-        ("tpc --condition true", "unknown condition"),
+        ("tpc --condition true", "have no conditions"),
     ],
 )
 def test_a_wrong_name_is_an_error_and_not_an_empty_list(world, flags, cause):
