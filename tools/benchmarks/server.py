@@ -1,10 +1,11 @@
-"""Time SABER's generation on a server, and then a bare client that sends the same requests.
+"""Time SABER's generation against a simulated server's capacity, or against a bare client on a real vLLM.
 
     python -m tools.benchmarks.server
     python -m tools.benchmarks.server --server http://localhost:8000/v1 --backbone smollm2-135m --instances 8
 
 The simulated server works in steps of fixed length. Each step answers the first 256 sequences that were
-waiting when it began. Give a real vLLM a fresh start, or the harness finds its prompts in the prefix cache.
+waiting when it began. The step is long enough for 2 cores to run both the harness and the server.
+Give a real vLLM a fresh start, or the harness finds its prompts in the prefix cache.
 """
 
 import argparse
@@ -14,7 +15,7 @@ import tempfile
 import time
 import uuid
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager, nullcontext
 from itertools import cycle, islice
 from multiprocessing import Process
 from typing import Any
@@ -22,7 +23,6 @@ from unittest.mock import patch
 
 import aiohttp
 from aiohttp import web
-from tabulate import tabulate
 
 from harness import Decoding, Prompt, Query, load_task, open_backbone
 from harness.backbone.server.client import Client, HttpCall
@@ -141,22 +141,19 @@ def main() -> None:
     parser.add_argument("--server", help="the URL of a vLLM, in place of the simulated server")
     parser.add_argument("--backbone", default=MODEL)
     parser.add_argument("--instances", type=int, default=2000)
-    parser.add_argument("--step", type=float, default=0.4, help="the seconds of a simulated step")
+    parser.add_argument("--step", type=float, default=0.7, help="the seconds of a simulated step")
     options = parser.parse_args()
     demo = islice(cycle(instance.query for instance in load_task("demo")), options.instances)
     queries = [Query(f"{number}. {query.question}", query.context) for number, query in enumerate(demo)]
-    with ExitStack() as stack:
-        url = options.server or stack.enter_context(start_simulated(options.step))
-        harness, stages = time_harness(url, options.backbone, queries)
-        bare = asyncio.run(time_bare_client(url, stages))
+    with nullcontext(options.server) if options.server else start_simulated(options.step) as url:
+        seconds, stages = time_harness(url, options.backbone, queries)
     replies = sum(body.get("n", 1) for stage in stages for body in stage)
-    print(f"{replies:,} replies in {sum(map(len, stages)):,} requests")
-    least = None if options.server else replies / BATCH * options.step
-    rows = [
-        (who, s, s / bare, least and 100 * least / s)
-        for who, s in (("harness", harness), ("bare client", bare))
-    ]
-    print(tabulate(rows, ["", "seconds", "against the bare client", "% of capacity"], floatfmt=".2f"))
+    print(f"The harness got {replies:,} replies with {sum(map(len, stages)):,} requests in {seconds:.1f} s.")
+    if options.server:
+        bare = asyncio.run(time_bare_client(url, stages))
+        print(f"A bare client took {bare:.1f} s, so the harness adds {seconds / bare - 1:.0%}.")
+    else:
+        print(f"That is {replies / BATCH * options.step / seconds:.0%} of the server's capacity.")
 
 
 if __name__ == "__main__":
