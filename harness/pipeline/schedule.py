@@ -106,7 +106,7 @@ def _divide(backbones: Sequence[str], jobs: Sequence[Job]) -> Iterator[tuple[str
     """Give each backbone its part of each job. A method that needs no backbone runs once, under None."""
     for job in jobs:
         places: dict[str | None, dict[str, Recipe[Method]]] = {}
-        for name in backbones or [None]:
+        for name in backbones or [""]:
             if job.oracle:
                 places.setdefault(name or BACKBONE, {})
             for recipe in job.methods:

@@ -60,6 +60,9 @@ class Verdict(NamedTuple):
     contradicted: float
 
 
+_QUOTED = Verdict(0.995, 0)  # for a sentence of the passages, word for word, which needs no model
+
+
 @dataclass(frozen=True)
 class Measured:
     claim: Claim
@@ -89,7 +92,7 @@ def compute_log_odds(chance: float) -> float:
 
 
 def _compare_words(claim: Claim, evidence: Evidence, passages: Passages, asked: frozenset[str]) -> Features:
-    """The features of a claim that the entailment model wholly doubts."""
+    """Measure the features that need no model. `_add_verdict` fills in the rest."""
     words, nearest = read_words(claim.text), read_words(evidence.nearest)
     stated, names, pairs = words.stated, find_names(claim.text), set(pairwise(words.content))
     new = stated - passages.words - asked
@@ -139,20 +142,25 @@ def _add_verdict(features: Features, verdict: Verdict) -> Features:
 
 def _judge(lm: Backbone, model: str, claims: Sequence[tuple[Claim, Evidence, float]]) -> list[Verdict]:
     """Judge each claim, given with its evidence and the share of its words that the nearest sentence has."""
-    first = _classify(lm, model, [(evidence.text, claim.statement) for claim, evidence, _ in claims])
-    doubted = {
-        at: (evidence.nearest, claim.statement)
-        for at, (claim, evidence, near) in enumerate(claims)
-        if claim.kind == "sentence" and first[at].entailed < 0.5 <= near
+    verdicts = [_QUOTED] * len(claims)
+    unquoted = {
+        at: (evidence.text, claim.statement)
+        for at, (claim, evidence, _) in enumerate(claims)
+        if claim.statement.rstrip(".") != evidence.nearest.rstrip(".")
     }
-    second = dict(zip(doubted, _classify(lm, model, list(doubted.values())), strict=True))
-    return [
-        second[at] if at in second and second[at].entailed > _SURE else each for at, each in enumerate(first)
-    ]
+    doubted = {}
+    for at, verdict in zip(unquoted, _classify(lm, model, list(unquoted.values())), strict=True):
+        (claim, evidence, near), verdicts[at] = claims[at], verdict
+        if claim.kind == "sentence" and verdict.entailed < 0.5 <= near:
+            doubted[at] = (evidence.nearest, claim.statement)
+    for at, verdict in zip(doubted, _classify(lm, model, list(doubted.values())), strict=True):
+        if verdict.entailed > _SURE:
+            verdicts[at] = verdict
+    return verdicts
 
 
 def _classify(lm: Backbone, model: str, pairs: Sequence[tuple[str, str]]) -> list[Verdict]:
-    """Nothing follows from no evidence, so the model is not asked about it."""
+    """Judge whether each second text follows from the first. Nothing follows from no text."""
     asked = [(_GROUPING.sub("", first), _GROUPING.sub("", second)) for first, second in pairs if first]
     verdicts = map(_read_labels, lm.classify(model, asked, stage="sentences"))
     return [next(verdicts) if first else Verdict(0, 0) for first, _ in pairs]

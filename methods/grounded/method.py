@@ -90,6 +90,9 @@ class Grounded(Method):
 
 
 def _measure_overlaps(query: Query) -> list[float]:
-    """Labels may say whether a response is true, of which passages that agree on it are the best sign."""
+    """Labels may say whether a response is true, of which passages that agree on it are the best sign.
+
+    The shares are centred, and scaled up so that the prior lets labels weigh them more than the rest.
+    """
     support = Support(*measure_support([replace(query, response=answer_text(query.response or ""))])[0])
     return [3 * (share - 0.5) for share in (support.mean, support.relevant, support.names)]

@@ -1,6 +1,7 @@
 """Turns a claim's measurements into its support, by the shipped weights and by a user's labels."""
 
 import json
+import math
 from collections.abc import Sequence
 from importlib.resources import files
 from typing import Any
@@ -12,12 +13,12 @@ from .features import Measured, compute_log_odds
 
 Floats = NDArray[np.float64]
 
-# The entailment model is reliable on a short claim, and where it has read all of the passages. There, a
-# chance of entailment under 12% fails the claim, whatever its words.
-_SHORT = np.log1p(7.5)
-_LENIENCE = 2.0
-# A question often asks more than a few sentences state, so against an excerpt an answer fails only under 3%.
-_LENIENCE_TO_ANSWERS = 3.5
+# The entailment model is reliable on a claim of up to this many words, or if it has read all the passages.
+_SHORT = 7
+# There, a claim fails if its chance of entailment is under these, whatever its words.
+_LEAST_FOR_SENTENCE = 0.12
+_LEAST_FOR_ANSWER = 0.27
+_LEAST_AGAINST_EXCERPT = 0.03  # for an answer, since a question often asks more than a few sentences state
 _NO_EVIDENCE = -10.0
 
 
@@ -32,17 +33,28 @@ def rate_claim(measured: Measured, weights: Sequence[Sequence[float]]) -> float:
     Each row of `weights` is a logistic regression against one way of being wrong, and a sentence must pass
     them all. A bare answer has too few words for them, so the entailment model decides alone.
     """
-    kind, verdict, features = measured.claim.kind, measured.verdict, measured.features
-    if not measured.evidence.text:
+    kind, verdict, features, evidence = (
+        measured.claim.kind,
+        measured.verdict,
+        measured.features,
+        measured.evidence,
+    )
+    if not evidence.text:
         return _NO_EVIDENCE
-    if kind == "verdict":
-        return -compute_log_odds(verdict.contradicted)
     entailed = compute_log_odds(verdict.entailed)
-    if kind == "answer":
-        return (entailed + (1 if measured.evidence.whole else _LENIENCE_TO_ANSWERS)) / 2
+    if kind == "answer":  # The model is too sure of these, so its log-odds are halved.
+        return (
+            entailed - compute_log_odds(_LEAST_FOR_ANSWER if evidence.whole else _LEAST_AGAINST_EXCERPT)
+        ) / 2
+    by_model = entailed - compute_log_odds(_LEAST_FOR_SENTENCE)
+    if (
+        kind == "opening"
+    ):  # It may take a step of reasoning, so on the passages' subject it need not be entailed.
+        uncontradicted = -compute_log_odds(verdict.contradicted)
+        return uncontradicted if features.covered > 1 / 3 else min(uncontradicted, by_model)
     by_weights = compute_log_odds(convert_to_chance(np.array(weights) @ features).prod())
-    reliable = (measured.evidence.whole or features.length < _SHORT) and not features.introduces
-    return min(by_weights, entailed + _LENIENCE) if reliable else by_weights
+    reliable = (evidence.whole or features.length <= math.log1p(_SHORT)) and not features.introduces
+    return min(by_weights, by_model) if reliable else by_weights
 
 
 def convert_to_chance(log_odds: Floats) -> Floats:

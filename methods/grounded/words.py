@@ -32,9 +32,7 @@ _FRAMING = frozenset(
     source specific step structured summarize summary sure text thank therefore thing understand useful
     want way welcome write""".split()
 )
-_STOCK_PHRASES = regex.compile(
-    r"(?i)\b(?:feel free to|no (?:problem|worries)|(?:do not|don['\u2019]t) hesitate|get in touch)\b"
-)
+_STOCK_PHRASES = regex.compile(r"(?i)\b(?:feel free to|no (?:problem|worries)|get in touch)\b")
 _ENDING = regex.compile(r"(?<=\p{L}{3})(?:ies|ied|ing|ed|es|e|(?<!s)s|y)$")
 _NAME = regex.compile(r"(?<=[\p{L},] )\p{Lu}[\p{L}\p{M}]+")
 _TIME = regex.compile(r"(?i)\b(\d\d?)(?::(\d\d?))? ?([ap])\.?m\b|\b(\d\d?):(\d\d?)\b")

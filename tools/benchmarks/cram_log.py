@@ -16,7 +16,7 @@ from harness import HarnessError, match_many
 from harness.data.load import check_data_folder
 from harness.data.splits import sample
 from harness.storage import replacing
-from harness.tasks.cram import load_with_answers  # type: ignore[import-not-found]  # mypy knows it as tasks.cram
+from harness.tasks.cram import load_with_answers
 
 
 def write_logs(

@@ -13,6 +13,7 @@ import resource
 import time
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from functools import partial
 from statistics import median
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -20,9 +21,9 @@ from typing import Any
 import fire
 import numpy as np
 from tabulate import tabulate
+from torch.nn.modules.module import register_module_forward_hook, register_module_forward_pre_hook
 
 from harness import Example, HarnessError, Instance, auroc, is_refusal, load, load_task
-from harness.backbone.local.classifier import ClassifierBackend
 from harness.backbone.session import Session
 from harness.config import ModelConfig
 from harness.core.flags import split_list
@@ -50,7 +51,7 @@ def find_coverage(rows: Rows) -> float:
 FIGURES: dict[str, Callable[[Rows], float | None]] = {
     "AUROC": lambda rows: auroc(rows[:, 0].tolist(), (rows[:, 1] > 0).tolist()),
     "could show at 10% risk": find_coverage,
-    "shown at 0.5": lambda rows: np.mean(rows[:, 0] >= 0.5),
+    "shown at 0.5": lambda rows: float(np.mean(rows[:, 0] >= 0.5)),
     "wrong, of those": lambda rows: 1 - np.mean(shown) if len(shown := rows[rows[:, 0] >= 0.5, 1]) else None,
 }
 
@@ -98,7 +99,7 @@ def try_corruptions(
             after = gate.ask_many((query for _, query, _ in made), progress=True)
             withheld = [(i, float(a.answer is None)) for (i, _, _), a in zip(made, after, strict=True)]
             newly = [pair for pair, answer in zip(withheld, before, strict=True) if answer.answer]
-            shares = (_estimate(lambda rows: np.mean(rows[:, 0]), part) for part in (withheld, newly))
+            shares = (_estimate(lambda rows: float(np.mean(rows[:, 0])), part) for part in (withheld, newly))
             table.append([kind, len(made), *shares])
     print(tabulate(table, ["changed", "copies", "withheld", "if the original is shown"], tablefmt="github"))
 
@@ -106,15 +107,15 @@ def try_corruptions(
 def measure_time(task: str, responses: int = 20, data: str | None = None) -> None:
     """Print the built-in gate's time for one response, from an empty cache, beside the model's own share."""
     first, *drawn = random.Random(0).sample(_load(task, data, None), responses + 1)
-    compute, inside = ClassifierBackend._compute_logprobs, [0.0]
+    inside = [0.0]
 
-    def compute_timed(backend: ClassifierBackend, pairs: Sequence[Any]) -> list[list[float]]:
-        started = time.perf_counter()
-        rows = compute(backend, pairs)
-        inside[0] += time.perf_counter() - started
-        return rows
+    def mark(sign: int, module: Any, *_: object) -> None:
+        """Take the clock off as the entailment model starts, and add it as the model ends."""
+        if type(module).__name__.endswith("ForSequenceClassification"):
+            inside[0] += sign * time.perf_counter()
 
-    ClassifierBackend._compute_logprobs = compute_timed
+    register_module_forward_pre_hook(partial(mark, -1))
+    register_module_forward_hook(partial(mark, 1))
     with TemporaryDirectory() as cache, load(cache=cache) as gate:
         gate.ask_many([first.query])
         inside[0], seconds = 0, []

@@ -32,6 +32,9 @@ def statements(*arguments):
         f"<think>Perhaps 90 days. {FACT}</think>\n{FACT}",
         f"{FACT} [doc1]\n\nSources: policy.pdf",
         f"## Refund policy\n\nHere is a brief summary:\n\n- {FACT}",
+        f"Sure! {FACT} Please don't hesitate to contact our support team.\n\nBest regards,\nSarah",
+        f"{FACT} Ich hoffe, das hilft Ihnen weiter.",
+        f"{FACT} Passage 3 does not provide any information about postage.",
         f"{FACT} The passages do not say who pays for the postage.",
     ],
 )
@@ -63,6 +66,12 @@ def test_a_claim_is_judged_without_its_opening_and_its_markup(response):
         "**No postage**",
         "Did you know that postage is free?",
         "Would you like your $500 bonus?",
+        "Postage is free, would you like a label?",
+        "Refunds are free if you need any.",
+        "I can't help with cards because they expire.",
+        "We are unable to provide refunds for sale items.",
+        "Source: our policy. Postage is free for all members.",
+        "Explanation: Postage costs nothing for members.",
     ],
 )
 def test_a_claim_cannot_hide_in_a_courtesy_a_heading_or_a_question(hiding):
@@ -77,22 +86,42 @@ def test_a_claim_cannot_hide_in_a_courtesy_a_heading_or_a_question(hiding):
         ("Is entry free?", "Yes, it is.", ["entry free."]),
         ("Is entry free?", "No.", ["Is entry free? No."]),
         ("Is entry free?", "No, entry costs five euros.", ["Is entry free? No.", "entry costs five euros."]),
+        ("What is sold?", "It stocks food:\n- bread", ["It stocks food: bread"]),
+        ("Hi, can't I park? Thanks", "Yes. Parking is free.", ["I can park.", "Parking is free."]),
+        ("Can I park?", "Sure! Parking is banned.", ["Parking is banned."]),
+        ("Can I park?", "Sure!", ["I can park."]),
+        ("When?", "Refunds are available within 30 days.", ["Refunds are available within 30 days."]),
+        ("几天?", "购买后30天内可以退款。", ["购买后30天内可以退款。"]),
+        ("When?", "The sale ends on Jan. 9, 2025.", ["The sale ends on Jan. 9, 2025."]),
+        ("Prices?", "Basic is a plan. It costs $20.", ["Basic is a plan.", "Basic is a plan. It costs $20."]),
         (
-            "What is sold?",
-            "The shop sells tea and these:\n- bread",
-            [..., "The shop sells tea and these: bread"],
+            "Prices?",
+            "**Pro**\n- Costs $9 a day\n## Max\n- Costs $5",
+            ["Pro: Costs $9 a day", "Max: Costs $5"],
         ),
         ("Who leads it?", "Happy to help!", ["Who leads it? Happy to help!"]),
     ],
 )
 def test_a_fragment_is_read_with_its_question_or_its_lead_in(question, response, expected):
-    found = statements(response, question)
-    assert [... if wanted is ... else each for each, wanted in zip(found, expected, strict=True)] == expected
+    assert statements(response, question) == expected
 
 
 def test_each_row_of_a_table_is_a_claim_that_names_its_columns():
     table = "| Plan | Price |\n|---|--:|\n| **Basic** | $5 |\n| Team | $20 |"
     assert statements(table) == ["Plan: Basic; Price: $5", "Plan: Team; Price: $20"]
+
+
+def test_a_sentence_is_not_found_in_the_list_of_sources_that_repeats_it():
+    response = "Refunds take a month [1]. Cards never expire [2].\n\nSources:\n[2] FAQ: Cards never expire"
+    assert [response[c.start : c.end] for c in claims(response)] == [
+        "Refunds take a month",
+        "Cards never expire",
+    ]
+    assert claims(response)[1].start == 26
+
+
+def test_tags_and_stars_join_no_words_or_numbers():
+    assert split_passage("<tr><td>Pro</td><td>20</td></tr>It is 2*3<br>Max") == ["Pro 20", "It is 2*3", "Max"]
 
 
 def test_more_than_200_sentences_are_refused():
