@@ -8,7 +8,7 @@ import regex
 
 from harness import Query, split_words
 
-from .framing import VERB, drop_framing, only_frames
+from .framing import VERB, drop_framing, drop_opening, only_frames
 from .response import Located, read_response
 from .sentences import LONGEST, split_sentences
 from .words import find_names, read_words
@@ -111,7 +111,7 @@ def _find_closed_question(question: str) -> regex.Match[str] | None:
     """Match the last thing that is asked, if it wants a yes or a no."""
     sentences = [sentence.plain for sentence in split_sentences(question)] or [""]
     last = next((each for each in reversed(sentences) if each.endswith("?")), sentences[-1])
-    return _ASKS_YES_OR_NO.fullmatch(drop_framing(last, frozenset()))
+    return _ASKS_YES_OR_NO.fullmatch(drop_opening(last, frozenset()))
 
 
 def _state_yes_or_no(

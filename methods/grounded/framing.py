@@ -48,11 +48,13 @@ _NEW_IN_HEADING = 2  # words that the passages lack
 
 
 def drop_framing(text: str, asked: frozenset[str]) -> str:
-    """Drop attributions, and the opening clauses that state nothing: "Great question, ", "In short: ".
+    """Drop a sentence's attributions, opening and closing offer. `asked` are the words of the question."""
+    return _OFFER.sub("", drop_opening(" ".join(_ATTRIBUTION.sub("", text).split()), asked))
 
-    `asked` are the words of the question.
-    """
-    *opening, last = _CLAUSE_END.split(_OFFER.sub("", " ".join(_ATTRIBUTION.sub("", text).split())))
+
+def drop_opening(text: str, asked: frozenset[str]) -> str:
+    """Drop the first clauses if they state nothing: "Great question, ", "In short: "."""
+    *opening, last = _CLAUSE_END.split(text)
     return "".join([*dropwhile(lambda clause: _is_courtesy(clause, asked), opening), last])
 
 

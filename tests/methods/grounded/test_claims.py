@@ -89,6 +89,7 @@ def test_a_claim_cannot_hide_in_a_courtesy_a_heading_or_a_question(hiding):
         ("What is sold?", "It stocks food:\n- bread", ["It stocks food: bread"]),
         ("Hi, can't I park? Thanks", "Yes. Parking is free.", ["I can park.", "Parking is free."]),
         ("Can I park?", "Sure! Parking is banned.", ["Parking is banned."]),
+        ("Hi, can I park?", "Yes.", ["I can park."]),
         ("Can I park?", "Sure!", ["I can park."]),
         ("When?", "Refunds are available within 30 days.", ["Refunds are available within 30 days."]),
         ("几天?", "购买后30天内可以退款。", ["购买后30天内可以退款。"]),
