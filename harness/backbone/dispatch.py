@@ -11,6 +11,7 @@ from harness.backbone.cost import Meter
 from harness.backbone.hooks import Intervention
 from harness.backbone.identity import Call, make_key
 from harness.backbone.old_entries import admit_old_entries
+from harness.backbone.pausing import pause_if_due
 from harness.backbone.progress import make_progress_bar, show_progress
 from harness.backbone.requests import (
     Array,
@@ -111,7 +112,7 @@ class Dispatcher:
         return keys, entries
 
     def _compute(self, calls: Mapping[str, Call], stage: str) -> Iterator[dict[str, CacheEntry]]:
-        keys = list(calls)
+        keys, left = list(calls), len(calls)
         for batch in self._run(list(calls.values()), stage):
             kept, entries = {}, {}
             for key, response in ((keys[index], response) for index, response in batch):
@@ -120,6 +121,8 @@ class Dispatcher:
                 else:
                     entries[key] = self._cache.put_temporary(key, response)
             yield entries | self._cache.put(kept)
+            if (left := left - len(batch)) and kept:
+                pause_if_due()
 
     def _add_missing_states(self, states: Sequence["States"], stage: str) -> None:
         """A reply from the cache or from a server may come without states, and is read again for them."""

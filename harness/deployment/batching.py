@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, InvalidStateError, ThreadPoolExecutor
 from contextlib import suppress
+from contextvars import copy_context
 from threading import Condition
 from time import monotonic
 from typing import Generic, TypeVar
@@ -48,7 +49,7 @@ class Batcher(Generic[Request, Reply]):
     async def aask(self, request: Request) -> Reply:
         """Ask from a coroutine. A request that is cancelled before its batch begins is never worked on."""
         future = self._add(request)
-        self._for_coroutines.submit(self._wait_or_work, future)
+        self._for_coroutines.submit(copy_context().run, self._wait_or_work, future)
         return await asyncio.wrap_future(future)
 
     def _add(self, request: Request) -> Future[Reply]:

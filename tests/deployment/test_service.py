@@ -15,9 +15,9 @@ from pathlib import Path
 import openai
 import pytest
 
-from harness import HarnessError, Method, Prediction, fit, load, register_method
+from harness import HarnessError, Method, Prediction, Prompt, fit, load, register_method
 from harness.deployment import serve
-from harness.deployment.service import listening
+from harness.deployment.service import listening, turns
 from harness.errors import Outage
 from tests import scripted_server
 from tests.deployed import asked, log_of
@@ -194,6 +194,30 @@ def test_long_responses_take_turns_and_none_is_judged_for_a_caller_who_has_gone(
         assert all(reply.result().ok for reply in replies)
         assert caller.metric("saber_requests_total", status="499") == 1
     assert batches == [["Which is 0?"], ["Which is 1?"], ["Which is 2?"]]
+
+
+def test_a_short_response_is_answered_between_the_turns_of_a_long_one(world, batches, monkeypatch):
+    @register_method("reading")
+    class Reading(Method):
+        judges_responses = True
+
+        def predict(self, lm, queries, abstain):
+            batches.begin(queries)
+            lm.generate([Prompt(line) for query in queries for line in query.response.splitlines()])
+            return [Prediction(query.response, 1) for query in queries]
+
+    fit("reading", write("log.jsonl", log_of(range(10))), "gate", set="tau=0.5")
+    monkeypatch.setattr(turns, "SLICE_SECONDS", 0)
+    long = "\n".join(f"Line {number}" for number in range(40))
+    with served("gate") as caller, ThreadPoolExecutor(2) as pool:
+        with batches.held():
+            replies = [pool.submit(caller.ask, "Long?", "Text.", response=long)]
+            assert batches.begun.wait(60)
+            replies.append(pool.submit(caller.ask, "Short?", "Text.", response="Yes"))
+            until(lambda: caller.metric("saber_requests_in_flight") == 2)
+        assert [reply.result().json()["answer"] for reply in replies] == [long, "Yes"]
+    assert batches.index(["Short?"]) < len(batches) - 1
+    assert sum(request.prompt.text.startswith("Line") for request in world.requests) == 40
 
 
 def test_a_request_whose_turn_does_not_come_is_told_to_try_again(batches):

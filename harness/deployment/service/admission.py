@@ -6,19 +6,17 @@ import os
 from collections.abc import Coroutine
 from contextlib import suppress
 from ipaddress import ip_address
-from itertools import islice
 from typing import Any, TypeVar
 
 import regex
 from fastapi import HTTPException, Request
 from starlette.requests import ClientDisconnect
 
+from harness.deployment.service.turns import SENTENCE_LENGTH, count_sentences
 from harness.errors import HarnessError, TooLong
 
 T = TypeVar("T")
 
-_SENTENCE_LENGTH = 100
-_SENTENCE_END = regex.compile(r"[\p{Sentence_Terminal}\n](?<!\.(?=\w))\W*+")
 _HOST = regex.compile(r"(?|\[(.*)\]|([^:]*))(?::\d*)?")
 
 
@@ -79,9 +77,8 @@ async def read_body(request: Request, most: int, seconds: float) -> bytes:
 
 
 def check_response(response: str, most: int) -> None:
-    """Count roughly, by stops and line ends. Text with no stops is limited by its length."""
-    longest = most * _SENTENCE_LENGTH
-    if len(response) > longest or any(islice(_SENTENCE_END.finditer(response), most, None)):
+    longest = most * SENTENCE_LENGTH
+    if len(response) > longest or count_sentences(response) > most:
         raise TooLong(
             f"the response has more than {most:,} sentences or {longest:,} characters.\n"
             "Send or ask for a shorter one."

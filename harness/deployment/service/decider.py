@@ -6,12 +6,14 @@ import math
 import uuid
 from collections import deque
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import asdict
 from statistics import fmean
 from typing import Any
 
 from fastapi import HTTPException
 
+from harness.backbone.pausing import Paused
 from harness.config import ServeConfig
 from harness.core.query import Query
 from harness.deployment.fitted import Answer, Fitted
@@ -89,17 +91,17 @@ class Decider:
 
     async def _ask(self, query: Query, tau: float | None) -> tuple[Fitted, Answer]:
         """Half of the time may go on waiting for a turn, so that no work begins on a request about to end."""
-        seconds = self._config.patience
+        seconds, size = self._config.patience, measure_size(query)
+        given: dict[str, Any] = {"response": query.response, "confidence": query.confidence, "tau": tau}
         try:
-            async with asyncio.timeout(seconds), self._turns.take(measure_size(query), seconds / 2):
-                self.check_tau(tau)  # The gate may have been replaced during the wait.
-                return self.fitted, await self.fitted.aask(
-                    query.question,
-                    query.passages,
-                    response=query.response,
-                    confidence=query.confidence,
-                    tau=tau,
-                )
+            async with asyncio.timeout(seconds):
+                while True:
+                    with suppress(Paused):  # It then waits for another turn.
+                        async with self._turns.take(size, seconds / 2):
+                            self.check_tau(tau)  # The gate may have been replaced during the wait.
+                            return self.fitted, await self.fitted.aask(
+                                query.question, query.passages, **given
+                            )
         except TimeoutError:
             raise Outage(f"the model gave no answer within {seconds:g} seconds.\nTry again later.") from None
 
