@@ -1,6 +1,7 @@
 """Runs the service on uvicorn, from the first connection to the last reply."""
 
 import asyncio
+import gc
 import logging
 import signal
 import socket
@@ -81,7 +82,13 @@ async def _keep_loaded(decider: Decider, replaced: asyncio.Event) -> None:
     """Warm the method up, and load it again whenever its folder is `replaced`. It ends only by failing."""
     await decider.warm_up()
     log.info("%s is ready", decider.fitted.name)
-    while await replaced.wait():
+    while True:
+        # Otherwise each full collection stops every caller for 0.3 s, to look through torch's objects.
+        gc.freeze()
+        try:
+            await replaced.wait()
+        finally:
+            gc.unfreeze()
         replaced.clear()
         try:
             await decider.reload()
@@ -89,6 +96,7 @@ async def _keep_loaded(decider: Decider, replaced: asyncio.Event) -> None:
             log.warning("the old gate goes on, since the new one did not load: %s", error)
         else:
             log.info("%s is loaded again, and ready", decider.fitted.name)
+        gc.collect()  # the gate that was closed
 
 
 def _open_socket(host: str, port: int) -> socket.socket:
