@@ -26,13 +26,15 @@ from harness.errors import TooLong
 
 Route = Callable[[Request], Awaitable[Response]]
 
+_GAP_OF_429S, _LONGEST_HOLD = 0.05, 4  # seconds
+
 
 class Service:
     """Serves what `load` returns as the ASGI `app`. An empty `key` admits every program on this machine."""
 
     def __init__(self, load: Callable[[], Fitted], config: ServeConfig, key: str) -> None:
         self._config, self._key, self._started = config, key, int(time.time())
-        self._refusal = config.refusal or ABSTENTION
+        self._refusal, self._last_429 = config.refusal or ABSTENTION, 0.0
         self._metrics, self._in_flight, self._parsing = Metrics(), 0, asyncio.Lock()
         self._metrics.in_flight.set_function(lambda: self._in_flight)
         self.upstream = (
@@ -80,6 +82,7 @@ class Service:
         """A request holds a place from when its whole body is here until its caller is answered or gone."""
         content = await self._read_body(request)
         if self._in_flight >= self._config.max_queue:
+            await self._hold_back_429()
             message = f"the queue is full, at {self._config.max_queue:,} requests.\nTry again later."
             raise HTTPException(429, message, {"Retry-After": "1"})
         self._in_flight += 1
@@ -96,6 +99,12 @@ class Service:
         """Parsing holds the event loop. With one body in each round of the loop, /health waits for few."""
         async with self._parsing:
             await asyncio.sleep(0)
+
+    async def _hold_back_429(self) -> None:
+        """Space 429s out. Callers who try again at once would otherwise take all the gate's time."""
+        now = time.monotonic()
+        self._last_429 = min(max(self._last_429 + _GAP_OF_429S, now), now + _LONGEST_HOLD)
+        await asyncio.sleep(self._last_429 - now)
 
     def _check_limits(self, query: Query, passages: int, tau: float | None) -> None:
         if passages > (most := self._config.max_passages):
