@@ -387,6 +387,7 @@ def test_a_key_guards_every_route_but_health(batches, monkeypatch):
         (["--shadow"], "--shadow needs a gate"),
         (["--record", "new.jsonl"], "--record needs a gate"),
         (["--record", "qa.jsonl"], "holds something other than a record"),
+        (["--record", "fitted/method.json"], "holds something other than a record"),
         (["--record", "."], "cannot write"),
         (["--cache", "large"], "holds more than the 1kB"),
     ],

@@ -35,10 +35,10 @@ class Record:
             with self._open() as file:
                 size = file.seek(0, os.SEEK_END)
                 file.seek(0)
-                first = file.read(min(size, len(start))).strip().partition(b"\n")[0]
+                lines = file.read(min(size, 100)).splitlines()
         except OSError as error:
             raise unwritable(self._path, error) from error
-        if not start.startswith(first):
+        if not all(start.startswith(line[: len(start)]) for line in lines):  # A line may be torn.
             raise HarnessError(f"{path} holds something other than a record.\nGive --record a new file.")
 
     async def add_decision(self, id: str, **fields: Any) -> None:
