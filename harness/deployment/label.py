@@ -54,6 +54,12 @@ def label(config: LabelConfig) -> None:
     log.info("%s", f"drew {draw.sampled:,} of {draw.logged:,} rows at random; {out} lists {chosen}")
     if draw.listed < config.count:
         log.info("%s", f"only {draw.listed:,} different responses among them could ever be shown")
+    if share < 1 and draw.logged < (needed := round(config.count / share)):
+        log.info(
+            "%s",
+            "the log is short, so the sheet has less sure rows too, whose labels seldom help a promise. "
+            f"To spend every label well, let the log grow to {needed:,} rows and draw again",
+        )
     log.info(
         "%s",
         f"rows to label: {sum(hash_text(row) not in known for row in listed):,}. Write yes or no in the "

@@ -76,6 +76,13 @@ def test_a_gate_that_must_learn_is_drawn_for_from_all_rows_and_is_not_checked_on
     assert (len(ranked["learned"]), sorted(ranked["learned"] + ranked["judged"])) == (30, questions)
 
 
+def test_label_says_when_the_log_is_too_short_for_more_labels_to_help(world, ranked):
+    write("log.jsonl", TRAFFIC[:200])
+    assert "let the log grow" not in label(world)
+    write("log.jsonl", TRAFFIC[:150])
+    assert "let the log grow to 200 rows" in label(world, "--out", "more.csv")
+
+
 def test_rows_that_tie_are_not_cut_in_two(world, ranked):
     write(
         "log.jsonl",
