@@ -1,7 +1,9 @@
 """Decides which rows `fit` learns from, and which it keeps back to check the fitted method on."""
 
+from collections import Counter
 from dataclasses import dataclass, replace
 from pathlib import Path
+from statistics import median
 from typing import Literal
 
 from harness.config import CALIBRATION_SHARE, FitConfig, select_data
@@ -19,6 +21,8 @@ _ENOUGH_TO_TRY = 500
 # Once the risk allows this many errors among them, more questions hardly raise what can be promised.
 _ENOUGH_ERRORS = 100
 _USUAL_RISK = 0.1
+# A frequent question has more than this many times the rows of the median question.
+_FREQUENT = 10
 
 
 @dataclass(frozen=True)
@@ -60,13 +64,26 @@ def divide_rows(config: FitConfig, needs: Needs) -> Division:
     return divide(data, config, needs)
 
 
+def keep_back(rows: Instances, share: float, seed: int) -> tuple[Instances, Instances]:
+    """Returns the rows to learn from, and the `share` of them that a promise rests on.
+
+    Questions stay whole. But a log's frequent question is divided by row, or the promise could overlook it.
+    """
+    asked = Counter(hash_question(row.question) for row in rows)
+    most = _FREQUENT * median(asked.values())
+    frequent = {row.id: row for row in rows if row.response and asked[hash_question(row.question)] > most}
+    learn, kept = hold_out([row for row in rows if row.id not in frequent], share, seed, "calibration")
+    shuffled, count = shuffle_rows(list(frequent.values()), seed), round(share * len(frequent))
+    return (*learn, *shuffled[count:]), (*kept, *shuffled[:count])
+
+
 def _divide_reviewed(data: Loaded, config: FitConfig, needs: Needs) -> Division:
     rows = data.instances
     count = len({hash_question(row.question) for row in rows})
     share = _choose_share(count, config, needs)
     check: Instances | None
     if config.max_risk is not None:
-        learn, check = hold_out(rows, share, config.seed, "calibration")
+        learn, check = keep_back(rows, share, config.seed)
     elif needs.training or needs.tunes_tau:
         learn, check = rows, None
     else:

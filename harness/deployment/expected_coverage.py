@@ -8,8 +8,8 @@ import numpy as np
 from tabulate import tabulate
 
 from harness.config import FitConfig
-from harness.data.splits import hash_question, hold_out
-from harness.deployment.division import Division
+from harness.data.splits import hash_question
+from harness.deployment.division import Division, keep_back
 from harness.pipeline.tuning import Attempt, split_attempts
 from harness.scoring.intervals import bootstrap_intervals
 from harness.scoring.metrics import measure
@@ -49,7 +49,7 @@ def describe_risks(attempts: Sequence[Attempt], division: Division, config: FitC
     if division.labels == "none" and division.data.instances[0].response is None:
         return  # The table's advice is for logs, and this file needs gold.
     if division.labels == "reviewed" and config.max_risk is None:  # A promise would rest on only these.
-        _, kept = hold_out(division.data.instances, division.share, config.seed, "calibration")
+        _, kept = keep_back(division.data.instances, division.share, config.seed)
         questions = {hash_question(row.question) for row in kept}
         attempts = [attempt for attempt in attempts if attempt.question in questions]
     risks = sorted({*_RISKS, config.max_risk or _RISKS[0]})

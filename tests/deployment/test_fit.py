@@ -49,6 +49,22 @@ def test_only_a_random_sample_certifies_a_risk(world, ranked, column, is_rated, 
     assert not Path("gate").exists() and not ranked["judged"]
 
 
+@pytest.mark.parametrize("words", [("👎🏽", "👍"), ("down", "UP"), ("dislike", "thumbs_up")])
+def test_thumbs_certify_nothing_whatever_their_column_is_called(ranked, words):
+    log = write("log.jsonl", [row | {"reaction": words["good" in row["response"]]} for row in TRAFFIC])
+    with pytest.raises(HarnessError, match="users volunteered"):
+        fit("ranked", log, "gate", max_risk=0.1, columns="correct=reaction")
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_frequent_wrong_answer_cannot_hide_among_the_rows_that_a_gate_learns_from(ranked, seed):
+    frequent = {"question": "What does it cost?", "context": ["Five."], "response": "Rank 999 is bad"}
+    log = labelled(rows=TRAFFIC + [frequent | {"id": f"again{i}"} for i in range(200)])
+    # At every threshold, more than 45% of the answers shown are wrong.
+    with pytest.raises(HarnessError, match="cannot be promised"):
+        fit("ranked", log, "gate", max_risk=0.3, calibration_share=0.4, seed=seed)
+
+
 def test_rows_with_an_unclear_verdict_cannot_be_skipped_for_a_promise(ranked):
     log = write("log.jsonl", [row | {"correct": "good" in row["response"] or "unsure"} for row in TRAFFIC])
     with pytest.raises(HarnessError, match='holds "unsure"'):

@@ -40,8 +40,8 @@ _SURVEYED = 20
 _SHOWN = 5
 # A column with more values than this is likelier to hold illnesses, say, than an experiment's conditions.
 _MOST_CONDITIONS = 20
-# A column with such a name holds what users chose to say, even if every row has a value.
-_FEEDBACK = re.compile("thumb|feedback|vote|like|helpful|rating", re.IGNORECASE)
+# Such a column's name, or such a verdict, marks what users chose to say, even if every row has a value.
+_FEEDBACK = re.compile("thumb|feedback|vote|like|helpful|rating|👍|👎|^up$|^down$", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -224,7 +224,8 @@ def _check_usable(path: Path, instances: list[Instance]) -> list[Instance]:
 
 def _find_label(row: Row, names: Mapping[str, str], correct: bool | None) -> Label | None:
     if correct is not None:
-        return "volunteered" if _FEEDBACK.search(names["correct"]) else "reviewed"
+        marks = names["correct"], values.read_verdict(row, names["correct"])
+        return "volunteered" if any(map(_FEEDBACK.search, marks)) else "reviewed"
     return "reviewed" if "answers" in names and values.has_gold(row, names["answers"]) else None
 
 
