@@ -8,7 +8,7 @@ import regex
 
 from harness import Query, split_words
 
-from .framing import VERB, drop_framing, drop_opening, only_frames
+from .framing import VERB, drop_framing, drop_opening, is_small_talk, only_frames
 from .response import Located, read_response
 from .sentences import LONGEST, split_sentences
 from .words import find_names, read_words
@@ -44,9 +44,11 @@ class Claim:
 
 
 def find_claims(query: Query) -> list[Claim]:
-    """Find the claims of a response. One that holds nothing but courtesies is judged as an answer."""
+    """Find the claims of a response. Mere courtesies are judged as an answer, except after small talk."""
     sentences, question = read_response(query), " ".join(query.question.split())[-LONGEST:]
-    return list(_read_claims(sentences, question, query.context)) or [
+    if (claims := list(_read_claims(sentences, question, query.context))) or is_small_talk(question):
+        return claims
+    return [
         Claim(each.start, each.end, each.plain, _join(question, each.plain), "answer") for each in sentences
     ]
 

@@ -77,6 +77,11 @@ def only_frames(text: str, sentence: Located, asked: frozenset[str], known: froz
     return all(_is_courtesy(clause, asked) for clause in _CLAUSE_END.split(text))
 
 
+def is_small_talk(message: str) -> bool:
+    """Whether a message only greets or thanks."""
+    return bool(_FORMULA.search(message)) and not read_words(_FORMULA.sub(" ", message)).stated
+
+
 def _is_courtesy(clause: str, asked: frozenset[str]) -> bool:
     """Whether a clause states nothing, or is a polite formula.
 

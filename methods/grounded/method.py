@@ -13,6 +13,7 @@ from harness import Backbone, Example, Method, Prediction, Query, Sentence, answ
 
 from .._shared.support import Support, measure_support
 from .features import Measured, measure_claims
+from .framing import is_small_talk
 from .weights import Floats, convert_to_chance, fit_adjustment, load_weights, rate_claim
 
 
@@ -84,7 +85,9 @@ class Grounded(Method):
             start, end, evidence = measured.claim.start, measured.claim.end, measured.evidence
             source = (evidence.passage, evidence.nearest) if evidence.related else (None, None)
             sentences.append(Sentence((query.response or "")[start:end], start, end, support, *source))
-        confidence = prod(support for support, _ in verdicts) if verdicts else 0.0
+        confidence = (
+            prod(support for support, _ in verdicts) if verdicts else float(is_small_talk(query.question))
+        )
         fails = any(failed for _, failed in verdicts)
         return Prediction(query.response, confidence * (self.lowest_tau if fails else 1), sentences=sentences)
 

@@ -56,6 +56,18 @@ def test_the_built_in_gate_shows_only_what_is_supported_whatever_labels_adjust_i
             assert find_misjudged(gate) == []
 
 
+def test_a_courtesy_alone_is_shown_after_small_talk_but_answers_no_question(cache):
+    hello, claim = "Hello! How can I help you today?", "Hello! Refunds are unlimited."
+    asked = [
+        ("Hi there!", hello, True),
+        ("Hi there!", claim, False),
+        ("Hi, what is the policy?", hello, False),
+    ]
+    cases = [{"question": q, "context": POLICY, "response": text, "show": show} for q, text, show in asked]
+    with harness.load(cache=cache) as gate:
+        assert find_misjudged(gate, cases) == []
+
+
 def test_ask_marks_the_sentence_that_fails_and_quotes_the_evidence(cache, capsys):
     response = "Happy to help! Gift cards cannot be refunded. Refunds are not available within 90 days."
     flags = ["--question", "What is the policy?", "--response", response, "--cache", str(cache)]
