@@ -1,12 +1,14 @@
 import json
 from pathlib import Path
 
+import numpy as np
 import pytest
 from huggingface_hub import constants
 
 import harness
-from harness import Method, Prediction, register_method
+from harness import Method, Prediction, Prompt, Span, register_method
 from harness.pipeline.dry_run.speed import Speed
+from tests.models import SHAPE
 from tests.scripted_server import NAME, ScriptedServer, completion
 from tests.world import ROOT, rows, write
 
@@ -95,3 +97,17 @@ def test_the_papers_main_table_is_estimated_with_no_data_and_no_model(bare_world
     assert [row["method"] for row in baselines if row["tokens_trained"]] == ["r-tuning", "cr-dpo"]
     said = " ".join(text for row in (saber, *baselines) for text in row["assumptions"])
     assert "not downloaded: nq" in said and "llama-3.1-8b cannot be fetched" in said and "too low" not in said
+
+
+def test_a_method_with_weights_of_its_own_gets_states_of_the_models_width(flags):
+    @register_method("shipped")
+    class Shipped(Method):
+        pretrained = True
+
+        def predict(self, lm, queries, abstain):
+            spans = [Span(Prompt(query.question)) for query in queries]
+            odds = lm.stack(lm.states(spans, [2], "mean"), 2) @ np.ones(SHAPE["hidden_size"])
+            return [Prediction("yes" if each else "no") for each in odds]
+
+    (row,) = harness.run("shipped", **flags, dry_run=True)
+    assert row["tokens_read"] and not [text for text in row["assumptions"] if "too low" in text]

@@ -47,6 +47,7 @@ class _Sample:
 def estimate(steps: Sequence[OpenStep]) -> Iterator[dict[str, Any]]:
     """Yield a row for each result that one model's steps would make."""
     drawn: dict[str, set[str]] = {}  # Steps on the same data get the same questions, and so share calls.
+    pretrained = any(recipe.make().pretrained for step in steps for recipe in step.job.methods)
     for step in steps:
         session, plan = step.session, step.job.plan
         assert isinstance(session, RehearsalSession)
@@ -60,6 +61,8 @@ def estimate(steps: Sequence[OpenStep]) -> Iterator[dict[str, Any]]:
         if isinstance(backend := session.backend, StandIn):
             backend.card = replace(backend.card, dry_run_scale=sample.scale)
             backend.answers = dict(_list_right_answers(session, plan.drop(left_out)))
+            if pretrained and backend.shape:  # Weights that ship with a method fit only the real width.
+                backend.width = backend.shape.width
         log.info(
             "rehearsing on %s: %s", backend.card.name, ", ".join(r.name if r else ORACLE for r in recipes)
         )

@@ -35,7 +35,7 @@ if TYPE_CHECKING:
 CHARACTERS_A_TOKEN = 4
 
 _WORDS = ("red", "old", "sea", "map", "oak", "ice", "law", "sun", "war", "art", "oil", "sky", "cup", "bay")
-_WIDTH = 8  # of the made-up states, which keeps the methods' fits quick
+_WIDTH = 8  # Narrow states keep the methods' fits quick.
 # The cache's bytes for a call, for each token in it, for the key of a layer's states, and for a page.
 _CALL, _TOKEN, _KEY, _PAGE = 400, 30, 70, 4096
 
@@ -55,13 +55,14 @@ class StandIn:
     """`real` is the backend that it stands for, if that could be opened. `cache` is the user's own.
 
     `answers` has the reply to some prompts. A call that the user's cache holds is given from there, for free.
+    `width` is that of the made-up states.
     """
 
     def __init__(self, card: Card, shape: Shape | None, real: Any = None, cache: Cache | None = None) -> None:
         self.card, self.shape, self.real, self._cache = card, shape, real, cache if real else None
         self.labels: list[str] = getattr(real, "labels", [])
         self.answers: dict[Prompt, str] = {}
-        self.work = Work()
+        self.work, self.width = Work(), _WIDTH
         self._cached_replies: dict[tuple[Prompt, str], CacheEntry] = {}
 
     @property
@@ -87,7 +88,7 @@ class StandIn:
             entry, layers = self._find(request, intervention), getattr(request, "layers", ())
             tokens = self._list_tokens(request)
             response = entry.response if entry else self._make_response(request, sum(map(len, tokens)))
-            responses.append(replace(response, states=_make_states(request, response, layers)))
+            responses.append(replace(response, states=_make_states(request, response, layers, self.width)))
             if entry and (not layers or self._has_states(entry, layers)):
                 continue
             self.work.stored += len(layers) * self._measure_states(request, response)
@@ -205,9 +206,12 @@ def _tokenize(text: str) -> list[int]:
     ]
 
 
-def _make_states(request: Request | Classify, response: Response, layers: Sequence[int]) -> dict[int, Any]:
+def _make_states(
+    request: Request | Classify, response: Response, layers: Sequence[int], width: int
+) -> dict[int, Any]:
+    width = _WIDTH if isinstance(request, Attend) else width
     if isinstance(request, Read):
         rows: tuple[int, ...] = (len(response.offsets),) if request.pool == "tokens" else ()
     else:
         rows = (max(len(response.tokens), 1),) if isinstance(request, Attend) else (3,)
-    return {layer: np.random.default_rng().random((*rows, _WIDTH), np.float32) for layer in layers}
+    return {layer: np.random.default_rng().random((*rows, width), np.float32) for layer in layers}
