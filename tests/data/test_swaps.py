@@ -116,6 +116,7 @@ def test_two_right_answers_get_two_wrong_ones():
         ("Who won?", "The Dayton Flyers won.", ["Dayton Flyers"], Obstacle.NO_KIND),
         ("Who makes it?", "Volt Industries does.", ["Volt Industries"], Obstacle.NO_KIND),
         ("When?", "In 1914, when it was too wet.", ["1914", "too wet"], Obstacle.MENTION_LEFT),
+        ("Which day?", "It opens on Mondays. Each Monday is busy.", ["Monday"], Obstacle.MENTION_LEFT),
     ],
 )
 def test_a_gold_that_cannot_be_swapped_whole_is_refused(question, passage, gold, obstacle):

@@ -70,7 +70,8 @@ class Swapper:
         if not (wrong := [new for new, old in zip(aliases, answers, strict=True) if new != old.text]):
             return Obstacle.NO_KIND
         text = "\n\n".join(passages)
-        if holds_gold(text, instance) or any(find_spelling(answer.text, text) for answer in answers):
+        forms = (answer.text + plural for answer in answers for plural in ("", "s"))
+        if holds_gold(text, instance) or any(find_spelling(form, text) for form in forms):
             return Obstacle.MENTION_LEFT
         return Swap(passages, list(dict.fromkeys(wrong)))
 
