@@ -87,7 +87,13 @@ def compare(config: CompareConfig) -> None:
         for name in split_list(config.task)
         if config.matcher and name not in stored and Path(name).suffix
     ]
-    tasks = [name for name in split_list(config.task) if name not in own]
+    # Without --matcher, a file's path stands for its task, as it does in `run` and `show`.
+    tasks = [
+        task
+        for name in split_list(config.task)
+        if name not in own
+        for task in (resolve([name]) if name not in stored and Path(name).is_file() else [name])
+    ]
     check_names("task", tasks, {*stored, *(split_condition(task)[0] for task in stored)})
     methods = [] if config.method == "all" else split_list(config.method)
     # Vanilla RAG judges no responses, so their boards can be compared without it.

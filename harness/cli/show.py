@@ -4,6 +4,7 @@ import logging
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from json import dumps
+from pathlib import Path
 from textwrap import fill
 from typing import Any
 
@@ -12,7 +13,7 @@ from harness.config import ShowConfig, configured_by, select_data
 from harness.core.flags import split_list
 from harness.data.load import Loaded, load_instances, resolve
 from harness.errors import HarnessError, some
-from harness.plugins.task import Instance, split_condition
+from harness.plugins.task import TASKS, Instance, split_condition
 from harness.reporting import provenance
 from harness.reporting.boards import Board
 from harness.reporting.entries import Entry
@@ -72,6 +73,9 @@ def show(config: ShowConfig) -> None:
 def _find_runs(config: ShowConfig) -> list[_Run]:
     """Finds each stored run of the method on the tasks. One that cannot be shown is named, and left out."""
     stored, tasks = read_boards(config, config.backbone, summaries=False), split_list(config.task, "--task")
+    files = {task for board in stored for task in board.settings.tasks} - TASKS.all().keys()
+    if bare := [task for task in tasks if task in files and not Path(task).is_file()]:
+        raise HarnessError(f"results hold no text of {bare[0]}.\nGive --task the path of its file.")
     names = resolve(tasks).keys()
     if not (boards := [board.unfold() for board in stored if names & {*board.settings.tasks}]):
         run = sorted({task for board in stored for task in board.settings.tasks})
@@ -114,7 +118,14 @@ def _open_run(board: Board, entry: Entry, loaded: Loaded, config: ShowConfig) ->
 
     result, rival, graded = choose_result(entry.full_label, entry, config.seed), "", {}
     if config.beaten_by:
-        other = board.find_entry(config.beaten_by)
+        rivals = [each for each in board.entries if config.beaten_by in each.aliases]
+        rivals = [each for each in rivals if each.full_label == config.beaten_by] or rivals
+        if len(rivals) > 1:
+            raise HarnessError(
+                f"{config.beaten_by} has {len(rivals)} runs on {where}.\n"
+                f'Give --beaten-by one of them, such as "{rivals[0].full_label}".'
+            )
+        other = next(iter(rivals), None)
         records = choose_result(config.beaten_by, other, result.settings.seed).records
         rival, graded = other.full_label if other else "", {r.id: r.modes[mode] for r in records}
     title = f"{entry.full_label} on {where}, seed {result.settings.seed}, in {mode} mode"

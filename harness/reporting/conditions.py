@@ -27,7 +27,7 @@ def pair_conditions(names: Sequence[str], boards: Sequence[Board], tasks: Collec
     for name in names:
         if name not in {*questions, *conditions}:
             raise unknown("condition or sub-task", name, conditions or questions)
-    files = tasks or sorted({split_condition(task)[0] for task in questions})
+    files = dict.fromkeys(split_condition(task)[0] for task in tasks or sorted(questions))
     pairs = [names, *([f"{file}/{name}" for name in names] for file in files)]
     if not (found := {first: second for first, second in pairs if questions[first] & questions[second]}):
         raise HarnessError(

@@ -80,6 +80,7 @@ def test_a_gates_decisions_are_shown_without_pk_and_ck(world):
         ("tpc --id q99", "no tested instance has the id q99"),
         ("tpc --wrong --right", "Give one of them"),
         ("tpc --mode abstain", "was not run on smollm2-360m in abstain mode"),
+        ("tpc --task qa", "the path of its file"),
         ("tpc --condition true", "have no conditions"),
     ],
 )
@@ -87,6 +88,15 @@ def test_a_wrong_name_is_an_error_and_not_an_empty_list(world, flags, cause):
     world.run("tpc", mode="answer", limit=2)
     status, out, err = world.cli(*SHOW, *flags.split())
     assert (status, out) == (1, "") and cause in err
+
+
+def test_a_rival_with_several_runs_must_be_named(world):
+    for tau in (0.2, 0.7):
+        world.run("closed-book,tpc", set=f"tpc.tau={tau}")
+    status, _, err = world.cli(*SHOW, "closed-book", "--beaten-by", "tpc")
+    assert status == 1 and "tpc has 2 runs" in err
+    found = shown(world, "closed-book", "--beaten-by", "tpc (tau=0.2)")
+    assert {row["other"] for row in found} == {"tpc (tau=0.2)"}
 
 
 def test_results_are_read_as_flat_rows_that_pandas_takes(world):

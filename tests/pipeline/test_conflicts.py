@@ -108,7 +108,8 @@ def test_results_come_by_condition_and_two_conditions_are_paired_by_question(dat
     assert printed[1]["cells"]["C10"] == 10 and printed[1]["modes"]["answer"]["misled"] == 30
     between = ["compare", "--between", "true,none", "--metric", "acc"]
     assert values(dated.cli(*between)[1], "vanilla-rag", "true", "none", "Δ") == [100, 33.3, 66.7]
-    for again in ([], ["--matcher", "paper", "--task", "made.jsonl"]):
+    by_file = ["--task", "made.jsonl"]
+    for again in ([], by_file, ["--task", "made/true"], ["--matcher", "paper", *by_file]):
         found = {(r["method"], r["task"]): r for r in json.loads(dated.cli(*between, *again, "--json")[1])}
         rag, book = found["vanilla-rag", "made/true"], found["closed-book", "made/true"]
         assert (rag["baseline"], rag["shared"], rag["significant"]) == ("made/none", 30, True)
