@@ -1,9 +1,11 @@
 """From graded predictions to a result: the settings that are its identity, the facts, and the scores."""
 
+import os
 from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any
 
+from harness.backbone.checkpoint import find
 from harness.config import CALIBRATION_SHARE
 from harness.data.plan import Plan
 from harness.grading.grader import Grader
@@ -79,9 +81,19 @@ def find_stored(
             known["tune"] = {option: values for option, values in wanted.tune.items() if option != "tau"}
         if not result.facts.fits:
             known["calibration_share"] = result.settings.calibration_share
-        if digest(wanted.model_copy(update=known).identity()) == digest(result.settings.identity()):
+        same = digest(wanted.model_copy(update=known).identity()) == digest(result.settings.identity())
+        if same and not _has_changed_folder(result.settings):
             return result
     return None
+
+
+def _has_changed_folder(settings: Settings) -> bool:
+    """Tells whether an option names a second model's folder, which holds other files than the run used."""
+    used = dict(name.rsplit("@", 1) for name in settings.second_models)
+    values = map(str, (*settings.options.values(), *settings.matcher_options.values()))
+    # An option may be any text, and pathlib raises on one that is too long for a path.
+    folders = (v for v in values if os.path.isfile(os.path.expanduser(f"{v}/config.json")))  # noqa: PTH111, PTH113
+    return any(not model.revision.startswith(used.get(model.name, "")) for model in map(find, folders))
 
 
 def make_result(

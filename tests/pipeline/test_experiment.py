@@ -6,6 +6,7 @@ import pytest
 import harness
 from harness import HarnessError, Method, Prediction, register_method
 from harness.results import read
+from tests.models import save_classifier
 from tests.world import rows, write
 
 TOP = 'task = "qa.jsonl"\nsplit = "cv2"\n'
@@ -103,6 +104,22 @@ def test_a_stored_result_is_skipped_until_something_that_decides_it_changes(worl
         run(text, method="knob")
         assert knob
         knob.clear()
+
+
+def test_a_second_model_that_was_trained_again_makes_a_new_result(world):
+    @register_method("judged")
+    class Judged(Method):
+        judge: str = "judge"
+
+        def predict(self, lm, queries, abstain):
+            (chances,) = lm.classify(self.judge, [("a", "b")])
+            return [Prediction(p.ck.text if chances["yes"] > 0.5 else p.pk.text) for p in lm.paths(queries)]
+
+    for yes, accuracy in ((0.9, 50), (0.1, 40)):
+        save_classifier("judge", yes=yes, no=1 - yes)
+        (row,) = (row for row in run(f'{TOP}method = "judged"') if row["method"] == "judged")
+        assert row["metrics"]["acc"] == accuracy
+    assert "already stored: 2" in world.cli("run", "--config", "e.toml")[2]
 
 
 def test_a_fixed_threshold_does_not_stand_for_a_tuned_one(world):
