@@ -29,10 +29,17 @@ _FORMULA = regex.compile(
     r"|if you(?: have| need| want| would like|['\u2019]d like| get| run into)|a shout|questions?"
     r"|(?:do not|don['\u2019]t) hesitate"
     r"|good (?:morning|afternoon|evening|luck|news)|best (?:wishes|of luck)|\w+ regards|take care"
-    r"|enjoy (?:your|the)|get well|safe (?:travels|trip|journey)|stay safe|congratulations|i understand"
+    r"|enjoy (?:your|the)|get well|safe (?:travels|trip|journey)|stay safe|i understand"
     r"|^(?:hi|hello|hey|dear|happy)|(?:muchas )?gracias|hola|merci|bonjour|(?:vielen )?danke?|hallo"
     r"|ich hoffe|das hilft(?: ihnen| dir| weiter)*|(?:espero|j['\u2019]espère) que[\w ]{0,20}(?:ayud|aid)\w*"
     r"|(?:contact|reach out to) (?:us|me|our(?: \w+){0,2} (?:team|support|service)))\b"
+)
+# These wish, thank or sympathise, and take a few words more than other formulas do.
+_SENTIMENT = regex.compile(
+    r"(?i)(?:and |but |do |just |please )*(?:(?:i |we )?hope|wishing you|thanks?(?: you)?(?: \w+ much)? for"
+    r"|(?:i['\u2019]m |i am )?(?:\w+ )?sorry (?:about|for|to hear)|let (?:me|us) know|say the word"
+    r"|that sounds|how \w+(?=\W*$)|if you(?: have| need| want| would like|['\u2019]d like)"
+    r"|feel free to (?:ask|message|reach))\b"
 )
 VERB = regex.compile(r"(?i)\b(?:is|are|was|were|will|can|(?:it|we|they)['\u2019](?:s|re|ll))\b")
 _CONDITION = regex.compile(r"(?i)\b(?:if|any\w*|should|whether)\b")
@@ -93,4 +100,5 @@ def _is_courtesy(clause: str, asked: frozenset[str]) -> bool:
     if words.negates or not words.numbers <= asked:
         return False
     asserts = VERB.search(_CONDITION.split(clause)[0])
-    return not words.stated or (formulas > 0 and not asserts and len(words.stated - asked) <= 1)
+    allowed = 3 if _SENTIMENT.match(clause) else 1 if formulas else -1
+    return not words.stated or (len(words.stated - asked) <= allowed and not asserts)

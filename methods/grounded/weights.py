@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .features import Measured, compute_log_odds
+from .features import Measured, Verdict, compute_log_odds
 
 Floats = NDArray[np.float64]
 
@@ -19,6 +19,10 @@ _SHORT = 7
 _LEAST_FOR_SENTENCE = 0.12
 _LEAST_FOR_ANSWER = 0.27
 _LEAST_AGAINST_EXCERPT = 0.03  # for an answer, since a question often asks more than a few sentences state
+# It also fails if its chance of a contradiction is over this.
+_MOST_FOR_SENTENCE = 0.75
+# A longer claim may copy this share of a sentence and change the rest, as "paid" to "unpaid".
+_NEAR_COPY, _MOST_FOR_NEAR_COPY = 0.7, 0.9
 _NO_EVIDENCE = -10.0
 
 
@@ -53,8 +57,19 @@ def rate_claim(measured: Measured, weights: Sequence[Sequence[float]]) -> float:
         uncontradicted = -compute_log_odds(verdict.contradicted)
         return uncontradicted if features.covered > 1 / 3 else min(uncontradicted, by_model)
     by_weights = compute_log_odds(convert_to_chance(np.array(weights) @ features).prod())
-    reliable = (evidence.whole or features.length <= math.log1p(_SHORT)) and not features.introduces
-    return min(by_weights, by_model) if reliable else by_weights
+    if features.introduces:
+        return by_weights
+    if features.new_share == 1:  # Nothing but the model speaks for it.
+        return min(by_weights, entailed)
+    if evidence.whole or features.length <= math.log1p(_SHORT):
+        return min(by_weights, by_model, _weigh_contradiction(verdict, _MOST_FOR_SENTENCE))
+    if features.new_words and features.nearest >= _NEAR_COPY:
+        return min(by_weights, _weigh_contradiction(verdict, _MOST_FOR_NEAR_COPY))
+    return by_weights
+
+
+def _weigh_contradiction(verdict: Verdict, most: float) -> float:
+    return compute_log_odds(most) - compute_log_odds(verdict.contradicted)
 
 
 def convert_to_chance(log_odds: Floats) -> Floats:

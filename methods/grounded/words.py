@@ -30,7 +30,7 @@ _FRAMING = frozenset(
     information instruction key know let look luck main mention need note ok okay overall overview passage
     patience please pleasure point provide question quick reach regards relevant short sincerely sorry
     source specific step structured summarize summary sure text thank therefore thing understand useful
-    want way welcome write""".split()
+    want warning way welcome write""".split()
 )
 _STOCK_PHRASES = regex.compile(r"(?i)\b(?:feel free to|no (?:problem|worries)|get in touch)\b")
 _ENDING = regex.compile(r"(?<=\p{L}{3})(?:ies|ied|ing|ed|es|e|(?<!s)s|y)$")

@@ -20,7 +20,7 @@ class Entailment(Matcher):
     label's probability must reach `threshold`. Refusals and empty answers are left to `strict` alone.
     """
 
-    model: str = "facebook/bart-large-mnli"
+    model: str = "MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli"
     threshold: Annotated[float, Field(gt=0, le=1)] = 0.3
 
     def judge(self, lm: Backbone, cases: Sequence[Case]) -> list[bool]:

@@ -33,6 +33,8 @@ def statements(*arguments):
         f"{FACT} [doc1]\n\nSources: policy.pdf",
         f"## Refund policy\n\nHere is a brief summary:\n\n- {FACT}",
         f"Sure! {FACT} Please don't hesitate to contact our support team.\n\nBest regards,\nSarah",
+        f"I'm really sorry about that, how stressful. {FACT} Thank you for choosing our little shop!",
+        f"{FACT} Just say the word if you'd like more details. Wishing you a pleasant flight",
         f"{FACT} Ich hoffe, das hilft Ihnen weiter.",
         f"{FACT} Passage 3 does not provide any information about postage.",
         f"{FACT} The passages do not say who pays for the postage.",
@@ -61,6 +63,7 @@ def test_a_claim_is_judged_without_its_opening_and_its_markup(response):
     [
         "Happy to help, postage is free.",
         "I'm glad to say it's free.",
+        "Thanks for waiting until the parcel goes out tomorrow!",
         "Feel free to bring your dog!",
         "## Postage is free",
         "**No postage**",

@@ -56,6 +56,22 @@ def test_the_built_in_gate_shows_only_what_is_supported_whatever_labels_adjust_i
             assert find_misjudged(gate) == []
 
 
+def test_one_changed_word_in_a_long_sentence_from_a_long_passage_is_withheld(cache):
+    rule = "Permanent staff may take three {} study days before each professional exam in spring."
+    passages = [rule.format("paid"), *(f"Locker {n} belongs to the night porter." for n in range(20))]
+    cases = [
+        {
+            "question": "Do I get leave?",
+            "context": passages,
+            "response": rule.format(word),
+            "show": word == "paid",
+        }
+        for word in ("paid", "unpaid")
+    ]
+    with harness.load(cache=cache) as gate:
+        assert find_misjudged(gate, cases) == []
+
+
 def test_a_courtesy_alone_is_shown_after_small_talk_but_answers_no_question(cache):
     hello, claim = "Hello! How can I help you today?", "Hello! Refunds are unlimited."
     asked = [
