@@ -82,15 +82,17 @@ class ModelConfig(CacheConfig):
     """Where a model runs. None leaves the choice to the harness."""
 
     cache_size: int | str | None = None
-    """Keep the cache within this size, such as 5GB. The least recently used goes first."""
+    """Keep the cache within this size, such as 5GB, by removing the least recently used calls."""
     device: str | None = None
-    """cpu, cuda, cuda:N, mps, or auto to spread it over all GPUs. Default: the fastest."""
+    """Where the model runs: cpu, cuda, cuda:N, mps, or auto to spread it over all GPUs. Default: a GPU if
+    there is one."""
     dtype: str | None = None
-    """float32, bfloat16 or float16. Default: that of a fit, or what the device multiplies natively."""
+    """The model's number type: float32, bfloat16 or float16. Default: for a fitted method, the type of its
+    fit. Otherwise a 16-bit type if the device supports one, or else float32."""
     server: str | None = None
-    """The URL of an OpenAI-compatible server to generate with. Its key is $OPENAI_API_KEY."""
+    """Generate on the OpenAI-compatible server at this URL. Put any key in $OPENAI_API_KEY."""
     workers: int | None = None
-    """This many replicas of the model, as Ray actors, here or at $RAY_ADDRESS."""
+    """Run this many copies of the model with Ray, on this machine or on the cluster at $RAY_ADDRESS."""
     timeout: float | None = field(default=None, init=False)  # a setting only of `load` and `serve`
     cache_in_memory: bool = field(default=False, init=False)  # a setting only of `load`
 
@@ -104,47 +106,50 @@ class ModelConfig(CacheConfig):
 @dataclass(frozen=True, kw_only=True)
 class PluginConfig:
     plugin: Names = ()
-    """Python files that register methods, matchers or tasks, as a comma list."""
+    """Python files with your own methods, matchers or tasks, as a comma list."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class MatcherConfig(PluginConfig):
     matcher: str = MATCHER
-    """What counts as a right answer: strict, paper, or another that list shows."""
+    """The rule that decides whether an answer is right, such as strict or paper. `list` shows them all."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class OptionsConfig:
     set: Assignments = ""
-    """Options, as in tau=0.6,saber.traces=1,matcher.OPTION=VALUE. list shows them."""
+    """Set options, as in tau=0.6,saber.traces=1. A bare name applies to every method that has the option.
+    Write a matcher's as matcher.OPTION=VALUE. `list` shows the options."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class PromptConfig:
     prompt: str | Path = PROMPT
-    """How the backbone is asked: short (three demonstrations), plain (none) or a TOML file."""
+    """The prompt that asks the model for an answer: short (with three examples), plain (with none), or a TOML
+    file of your own."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class FileConfig:
     columns: str | None = None
-    """Which column of your own file is which, as in question=query,context=passage."""
+    """Which column of your own file has which role, as in question=query,context=passage. Default: found from
+    the columns' names."""
     encoding: str | None = None
-    """The encoding of your own text files, such as cp1251. Default: found from their bytes."""
+    """The encoding of your own text files, such as cp1251. Default: detected from the file."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class SourceConfig(FileConfig):
     data: str | Path | None = None
-    """A folder with local copies of the benchmarks, in place of a download."""
+    """Read the benchmarks from this folder, instead of downloading them."""
     skip_invalid: bool = False
-    """Leave out the bad rows of your own file, and count them."""
+    """Leave out the rows of your own file that cannot be read, instead of stopping at the first."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class JsonConfig:
     json: bool = False
-    """Print JSON."""
+    """Print JSON instead of text."""
 
 
 @dataclass(frozen=True)
@@ -193,20 +198,24 @@ class EvaluationConfig(ModelConfig, OptionsConfig, MatcherConfig, PromptConfig, 
     """What `run` and `fit` share."""
 
     method: Names
-    """A method's name. run also takes a comma list of them, or all."""
+    """The methods to evaluate, as a comma list, or all. `list` shows them."""
     task: Names
-    """A task, a group or a file's path, a comma list of them, or all for the benchmarks."""
+    """The data: a task's name, a group of tasks, or your own file. Takes a comma list, or all for the
+    benchmarks."""
     _: KW_ONLY
     limit: int | None = None
-    """At most this many questions per sub-task, drawn by seed, in training tasks too."""
+    """Use at most this many questions from each task, drawn at random. This also limits the tasks that are
+    trained on."""
     tune: Names = ()
-    """Options to choose on questions outside the test fold, with their candidates, as in cad.alpha=0.5:1:2.
-    It wins over --set. The threshold, tau, is tuned without being named."""
+    """Try several values of an option and keep the best, as in cad.alpha=0.5:1:2. The choice never uses test
+    questions, and overrides --set. The threshold, tau, is tuned even without this flag."""
     max_risk: float | None = None
-    """Abstain so that at most this share of answers is wrong, with probability 0.9."""
+    """Choose the threshold so that at most this share of the answers given is wrong, such as 0.1. The promise
+    holds with a probability of 90%."""
     calibration_share: float | None = CALIBRATION_SHARE
-    """The share of the training questions that a method which learns keeps back for --max-risk. With --tune
-    tau, another share than the default is also kept back by a method that fine-tunes."""
+    """The share of the training questions that is set aside to choose the threshold for --max-risk. Without
+    --max-risk, any value but the default makes a method that fine-tunes set this share aside to tune its
+    threshold."""
     mode: Modes = field(default="both", init=False)  # a setting only of `run`
 
     def __post_init__(self) -> None:
@@ -227,48 +236,55 @@ class RunConfig(EvaluationConfig):
     task: Names = ()
     _: KW_ONLY
     config: str | Path | None = None
-    """An experiment file: TOML whose keys are these flags, with [[run]] tables and a [sweep]. Results that
-    are stored are not made again. A flag wins over the file."""
+    """An experiment file in TOML, which holds these flags and may describe many runs. Results that are
+    already stored are skipped. A flag on the command line overrides the file."""
     dry_run: bool = False
-    """Run nothing, and estimate the tokens, the cache and the time on this device. No weights are loaded."""
+    """Run nothing, but estimate the tokens, the cache's size and the time that the run would take on this
+    device. No weights are loaded."""
     mode: Modes = "both"
-    """answer, abstain or both."""
+    """How methods are tested: answer (each gives its best answer), abstain (each may decline) or both."""
     backbone: Names | None = None
-    """A causal language model (an alias, a hub id or a folder), or a comma list. NAME@REVISION pins a
-    commit. Default: smollm2-360m, and smollm2-135m for verify."""
+    """The language model: a short name that `list` shows, a Hugging Face id or a folder. Takes a comma list.
+    NAME@REVISION pins a commit. Default: smollm2-360m, or smollm2-135m for the method verify."""
     split: str | None = None
-    """published, holdout or cv5 (any cvK). Default: chosen by the data."""
+    """How questions are divided into training and test: published (the paper's split), holdout (one random
+    split), or cv5 (cross-validation, with any number of folds). Default: cv5 for under 2,000 instances, and
+    otherwise published or holdout."""
     train_on: Names = ()
-    """The tasks to fit on: a comma list, all, others or other-groups. Default: those being run."""
+    """The tasks to train on, as a comma list or all. With others, each task is tested after training on the
+    other tasks. With other-groups, its whole group is left out of training. Default: the tasks of --task."""
     seed: int | str | Sequence[int] = 0
-    """The seed of the split, of --limit and of the intervals, or a comma list for one result each. A method's
-    own seed is an option, for --set."""
+    """The seed for the split, for --limit and for the intervals. A comma list gives one result for each seed.
+    To change a method's own seed, use --set."""
     limit_seed: int | None = None
-    """The seed of --limit alone, so that every --seed tests the same questions."""
+    """A separate seed for --limit, so that every --seed uses the same questions."""
     out: str | Path | None = None
-    """The folder for the results. Default: results, or for the demo a folder in the cache."""
+    """The folder for the results. Default: results. The demo's results go to a folder in the cache."""
 
 
 @dataclass(frozen=True)
 class FitConfig(EvaluationConfig):
     method: Names = GATE
-    """The method to fit: a gate for a log, or a method that writes its own answer."""
+    """The method to fit: a gate, which judges the responses in a log, or a method that writes its own
+    answer."""
     task: Names = ()
-    """Required. A log or another file, a task, a group, or a comma list of them."""
+    """Required. The data to fit on: a log or another file, a task's name or a group of tasks. Takes a comma
+    list."""
     out: str | Path = ""
     """Required. The folder to save the fitted method in."""
     _: KW_ONLY
     labels: str | Path | None = None
-    """The sheet that label drew from this log, once a person has filled it in."""
+    """A sheet that `label` drew from this log, and that a person has filled in."""
     replace: bool = False
-    """Replace the fitted method in --out, in one step. If this fit fails, the old method stays."""
+    """Overwrite the method that is saved in --out. If this fit fails, the old method stays."""
     calibration_share: float | None = None
-    """The share of the labels that is kept from training, for --max-risk. Default: chosen by their number."""
+    """The share of the labelled rows that is set aside to choose the threshold for --max-risk. Default: it
+    depends on the number of labels."""
     backbone: str | None = None
-    """A causal language model: an alias, a hub id or a folder. NAME@REVISION pins a commit. Default:
-    smollm2-360m, and smollm2-135m for verify."""
+    """The language model: a short name that `list` shows, a Hugging Face id or a folder. NAME@REVISION pins a
+    commit. Default: smollm2-360m, or smollm2-135m for the method verify."""
     seed: int = 0
-    """The seed of the validation split and of --limit."""
+    """The seed for --limit, and for choosing the rows that are set aside from training."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -281,22 +297,25 @@ class FitConfig(EvaluationConfig):
 @dataclass(frozen=True)
 class LabelConfig(ModelConfig, OptionsConfig, PluginConfig, SourceConfig):
     task: str | Path
-    """The log to draw from: a record of the service, or a file of questions, contexts and responses."""
+    """The log to draw from: a file that `serve --record` wrote, or any file of questions, contexts and
+    responses."""
     _: KW_ONLY
     out: str | Path = "to-label.csv"
     """The sheet to write: CSV, or a workbook if its name ends in .xlsx."""
     count: int = 300
     """The number of rows to label."""
     share: float = 0.5
-    """Draw from this share of the log: the part that the gate is surest of. No larger share can be shown."""
+    """List only this share of the random sample: the rows in which the gate has most confidence. The fitted
+    gate can then show at most about this share of your answers."""
     labels: str | Path | None = None
-    """An earlier sheet. Its labels are filled in for the rows that are drawn again."""
+    """An earlier sheet. Its labels are copied to the new sheet, for the rows that are drawn again."""
     method: str = GATE
-    """The gate that will be fitted. If it cannot judge without labels, all rows are drawn from."""
+    """The gate that you will give to `fit`. If that gate cannot judge until it has learned from labels,
+    --share is ignored."""
     backbone: str | None = None
-    """The language model of a gate that uses one. Default: as for fit."""
+    """The language model, for a gate that uses one. Default: the same as for `fit`."""
     seed: int = 0
-    """The seed of the draw."""
+    """The seed for the random sample."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -311,16 +330,18 @@ class LabelConfig(ModelConfig, OptionsConfig, PluginConfig, SourceConfig):
 @dataclass(frozen=True)
 class ScoreConfig(ModelConfig, OptionsConfig, MatcherConfig, SourceConfig):
     files: Names
-    """Files of answers, with id, pk_answer, ck_answer and optionally answer in each row."""
+    """Files of answers. Each row has an id, a pk_answer (from memory), a ck_answer (with the context), and
+    optionally your system's final answer."""
     _: KW_ONLY
     task: Names
-    """A task, a group or a file's path, a comma list of them, or all for the benchmarks."""
+    """The data: a task's name, a group of tasks, or your own file. Takes a comma list, or all for the
+    benchmarks."""
     backbone: str = "recorded"
-    """The name of the model that answered, as a label."""
+    """The name under which to show the model that answered. No model is loaded."""
     out: str | Path | None = None
-    """A folder for the results. Without it they are only printed."""
+    """A folder to store the results in. Without it, they are only printed."""
     source: str | None = None
-    """Whose answers these are, in words that the leaderboards show."""
+    """Where these answers came from, in words for the leaderboards to show."""
     summary_only: bool = False
     """Store the scores, and none of the answers."""
 
@@ -328,26 +349,29 @@ class ScoreConfig(ModelConfig, OptionsConfig, MatcherConfig, SourceConfig):
 @dataclass(frozen=True)
 class CheckConfig(MatcherConfig, SourceConfig):
     task: Names
-    """A task, a group or a file's path, a comma list of them, or all for the benchmarks."""
+    """The data: a task's name, a group of tasks, or your own file. Takes a comma list, or all for the
+    benchmarks."""
 
 
 @dataclass(frozen=True)
 class ConflictsConfig(ModelConfig, OptionsConfig, MatcherConfig, PromptConfig, SourceConfig):
     task: Names
-    """A file of questions, gold answers and passages that hold the gold; or a task, or a comma list."""
+    """The data to start from: a file or a task with questions, gold answers, and passages that contain the
+    gold. Takes a comma list."""
     out: str | Path
     """The JSON Lines file to write."""
     _: KW_ONLY
     limit: int | None = None
     """Keep this many questions. Default: as many as can be used."""
     known_share: float | None = None
-    """Draw the questions so that the backbone answers this share of them rightly from memory."""
+    """Choose the questions so that --backbone can answer this share of them from memory, such as 0.5."""
     backbone: str = BACKBONE
-    """The model that --known-share asks: an alias, a hub id or a folder."""
+    """The model that --known-share asks: a short name that `list` shows, a Hugging Face id or a folder."""
     passages: int | None = None
-    """Add the conditions first and last, in which the true and the misleading passage are among this many."""
+    """Add two conditions, named first and last, in which the true and the misleading passage lie among this
+    many passages."""
     seed: int = 0
-    """The seed of the questions, the wrong answers and the irrelevant passages that are drawn."""
+    """The seed for drawing the questions, the wrong answers and the irrelevant passages."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -377,10 +401,11 @@ class BackboneConfig(ModelConfig, PromptConfig):
 @dataclass(frozen=True)
 class FittedConfig(ModelConfig, PluginConfig):
     folder: str | Path | None = None
-    """The folder that fit wrote. Default: the built-in gate, which needs no labels."""
+    """The folder that `fit` wrote. Default: the built-in gate, which needs no labels."""
     _: KW_ONLY
     backbone: str | None = None
-    """Where the weights are now, if they have moved. Other weights are refused."""
+    """Where the language model's weights are now, if they have moved since the fit. They must be the same
+    weights."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -395,50 +420,54 @@ class AskConfig(FittedConfig, JsonConfig, FileConfig):
     question: str | None = None
     """The question to answer."""
     context: Context | None = None
-    """A retrieved passage. Repeat the flag for each."""
+    """A retrieved passage. Repeat the flag for each further passage."""
     _: KW_ONLY
     response: str | None = None
-    """Another system's answer, for a method that judges responses."""
+    """Your own system's response to the question, for a gate to judge."""
     confidence: float | None = None
-    """The score that the other system gave its response, on the scale of the fit's data."""
+    """Your own system's score for its response, on the same scale as in the log that the gate was fitted
+    on."""
     file: str | Path | None = None
-    """A file of questions and contexts, and of any responses to judge. It needs no gold."""
+    """A file of questions and contexts, instead of --question. For a gate, it also needs the responses. It
+    needs no gold answers."""
     tau: float | None = None
-    """Abstain under this confidence, in place of the fit's threshold. No risk is then guaranteed."""
+    """Withhold answers whose confidence is under this number, instead of using the saved threshold. Any
+    promise of --max-risk then no longer holds."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class ServeConfig(FittedConfig):
     upstream: str | None = None
-    """The URL of an OpenAI-compatible server. Chat requests go there, and the gate judges its replies. Its
-    key is $OPENAI_API_KEY."""
+    """Forward chat requests to the OpenAI-compatible server at this URL, and judge its replies. Put any key
+    for it in $OPENAI_API_KEY."""
     refusal: str | None = None
     """What a chat reply says in place of a withheld answer. Default: I cannot answer that reliably."""
     shadow: bool = False
-    """Judge and record every response, and withhold none."""
+    """Judge every response as usual, but withhold none. Use it with --record to try a gate out."""
     record: str | Path | None = None
-    """A file to append each decision to, with the caller's text, for label and fit."""
+    """Append each decision to this file, for `label` and `fit` to read. The file holds your callers' text."""
     allow_tau: bool = False
-    """Let a caller send its own tau to a gate that promises a risk."""
+    """Let a request bring its own threshold, tau, even if the gate was fitted with --max-risk."""
     host: str = "127.0.0.1"
-    """The address to listen on. Any but loopback needs $HARNESS_API_KEY, the callers' bearer token."""
+    """The address to listen on. To accept calls from other machines, also set $HARNESS_API_KEY to a secret,
+    which callers send as their bearer token."""
     port: int = 8000
-    """The port to listen on. 0 takes any that is free."""
+    """The port to listen on. 0 picks any free port."""
     timeout: float | None = None
-    """The seconds that a request may wait for each of its body, --upstream and the method, with any --server.
-    Default: 30, and 600 for --upstream."""
+    """The seconds allowed for each step of a request: receiving its body, waiting for --upstream, and running
+    the method. Default: 600 for --upstream, and 30 for the other steps."""
     max_queue: int = 64
-    """The most requests in flight. One more gets a 429."""
+    """The most requests that may be under way at once. Further ones get status 429."""
     max_body: int = 1_000_000
-    """The most bytes in a request. A larger one gets a 413."""
+    """The most bytes in a request's body. A larger one gets status 413."""
     max_passages: int = 100
-    """The most passages in a request. One with more gets a 413."""
+    """The most passages in a request. One with more gets status 413."""
     max_sentences: int = 1000
-    """The most sentences and lines in a response, which may have 100 times as many characters. A longer one
-    gets a 413."""
+    """The most sentences and lines in a response. It may also have at most 100 times this many characters. A
+    longer response gets status 413."""
     cache: str | Path | None = None
-    """The folder of cached model calls. Default: they are kept in memory, or with --cache-size in a
-    temporary folder."""
+    """The folder of cached model calls. Default: they are kept in memory, or in a temporary folder if
+    --cache-size is given."""
     cache_size: int | str | None = None
     """Keep the cache within this size. Default: 256MB."""
 
@@ -469,7 +498,7 @@ class StoredConfig(PluginConfig):
 @dataclass(frozen=True, kw_only=True)
 class ResultsConfig(StoredConfig):
     baseline: str = BASELINE
-    """The method that the others are set against."""
+    """The method that the others are compared with."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -477,7 +506,7 @@ class LeaderboardConfig(ResultsConfig):
     out: str | Path = "leaderboards"
     """The folder for the pages and figures."""
     check: bool = False
-    """Write nothing, and fail if the folder is stale."""
+    """Write nothing, but fail if the pages in --out are out of date."""
     pdf: bool = False
     """Also write each figure as a PDF."""
 
@@ -490,21 +519,24 @@ class RegradeConfig(ModelConfig, OptionsConfig, SourceConfig):
 @dataclass(frozen=True, kw_only=True)
 class CompareConfig(RegradeConfig, JsonConfig, ResultsConfig):
     metric: Names = "acc,mfs,score"
-    """A comma list from acc, cf, kf, mfs, score, cov, r_c, f1, auroc, aurc."""
+    """The metrics to show, as a comma list from acc, cf, kf, mfs, score, cov, r_c, f1, auroc and aurc."""
     task: Names = ()
-    """Only these tasks, and for --matcher your own files. Default: all, pooled."""
+    """Show only these tasks, as a comma list. With --matcher, also name your own files here, so that their
+    gold answers can be read. Default: all tasks, pooled."""
     method: Names = ()
-    """Only these methods, as a comma list. Default: all."""
+    """Show only these methods, as a comma list. Default: all."""
     backbone: Names = ()
-    """Only these backbones, as a comma list. Default: all."""
+    """Use only the results of these backbones, as a comma list. Default: all."""
     format: Literal["markdown", "latex", "csv"] = "markdown"
-    """markdown, latex or csv."""
+    """The form of the tables: markdown, latex or csv."""
     intervals: bool = False
     """Add the 95% intervals to a LaTeX table."""
     between: Names = ()
-    """Two conditions, as in true,irrelevant. Each method is then set against itself, and not the baseline."""
+    """Compare each method with itself under two conditions, as in true,irrelevant, instead of comparing it
+    with the baseline."""
     matcher: str | None = None
-    """Grade the stored answers again with this matcher, against the gold in --data or --task."""
+    """Grade the stored answers again with this matcher. Results hold no gold answers, so those are read from
+    --data or --task."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -512,35 +544,40 @@ class ReportConfig(SourceConfig, ResultsConfig):
     out: str | Path = "report.html"
     """The HTML file to write."""
     task: Names = ()
-    """Your own files, or tasks to download, from which questions and contexts are shown."""
+    """Where to read the questions and contexts that the report shows: your own files, or tasks to
+    download."""
     backbone: Names = ()
-    """Only these backbones, as a comma list. Default: all."""
+    """Use only the results of these backbones, as a comma list. Default: all."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class ShowConfig(SourceConfig, JsonConfig, StoredConfig):
     task: Names
-    """The file or the task that was run, or a comma list. Results hold no text, so it is read from there."""
+    """The file or the task that was run, or a comma list of them. The questions are read from there, since
+    results do not hold them."""
     method: str
-    """The method whose decisions are shown, or one of its runs as compare names it."""
+    """The method whose decisions are shown. If it was run with several settings, give the name that `compare`
+    shows for one run."""
     backbone: Names = ()
-    """Only these backbones, as a comma list. Default: all."""
+    """Use only the results of these backbones, as a comma list. Default: all."""
     seed: int | None = None
-    """The run with this seed. Default: the lowest that is stored."""
+    """Show the run with this seed. Default: the lowest seed that is stored."""
     mode: Literal["answer", "abstain"] | None = None
-    """answer or abstain. Default: answer, if it was run."""
+    """The mode whose decisions are shown: answer or abstain. Default: answer, if that mode was run."""
     wrong: bool = False
-    """Only the instances that the method answers wrongly."""
+    """Show only the instances that the method answers wrongly."""
     right: bool = False
-    """Only the instances that the method answers rightly."""
+    """Show only the instances that the method answers rightly."""
     beaten_by: str | None = None
-    """Only the instances on which this other method does better. To abstain is better than to be wrong."""
+    """Show only the instances on which this other method does better. Abstaining counts as better than a
+    wrong answer."""
     cell: Names = ()
-    """Only these cells, as a comma list from C00, C01, C10 and C11."""
+    """Show only these cells, as a comma list from C00, C01, C10 and C11. The first digit is 1 if the answer
+    from memory is right, and the second is 1 if the answer with the context is right."""
     condition: Names = ()
-    """Only these conditions, as a comma list."""
+    """Show only these conditions, as a comma list."""
     id: Names = ()
-    """Only these instances, as a comma list."""
+    """Show only the instances with these ids, as a comma list."""
     limit: int | None = None
     """Show at most this many instances of each run."""
 
@@ -554,6 +591,6 @@ class ShowConfig(SourceConfig, JsonConfig, StoredConfig):
 @dataclass(frozen=True, kw_only=True)
 class TrimConfig(CacheConfig):
     clear: bool = False
-    """Remove all that the harness stored there. Refused while a run is using it."""
+    """Remove everything that the harness stored in the cache. This fails while a run is using the cache."""
     max_size: str | None = None
-    """Remove the least recently used model calls until they fit in this size, such as 5GB."""
+    """Remove the least recently used model calls, until the rest fit in this size, such as 5GB."""
