@@ -25,9 +25,7 @@ def regrade_comparison(comparison: Comparison, grader: Grader, gold: Gold) -> Co
             continue
         shown = replace(board, entries=list(filter(comparison.shows, board.entries)), variants={})
         if lacking := sorted({task for result in _list_results(shown) for task in gold.find_missing(result)}):
-            log.warning(
-                "left out %s, as there is no gold for %s", provenance.name_board(board), some(lacking)
-            )
+            log.warning("left out %s, as there is no gold for %s", board.title, some(lacking))
         else:
             boards.append(shown)
     if not boards:

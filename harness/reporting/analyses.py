@@ -166,7 +166,7 @@ def _describe_drops(board: Board, twins: Mapping[Entry, Entry | None]) -> Iterat
 def _build_page(
     board: Board, name: str, subject: str, entries: Sequence[Entry], body: Sequence[Block]
 ) -> Page:
-    title = f"{provenance.name_with_tasks(board)}: {subject}"
+    title = f"{board.title}: {subject}"
     return Page(f"{board.slug}/{name}.md", title, provenance.add_provenance(board, entries, body))
 
 

@@ -7,10 +7,11 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from harness.config import MATCHER, PROMPT
 from harness.errors import HarnessError, first_line
+from harness.plugins.task import TASKS
 from harness.reporting.entries import Entry, find_changed_options, has_threshold, identify_instance
 from harness.reporting.runs import (
-    Description,
     Series,
     describe_data,
     describe_hardware,
@@ -31,40 +32,38 @@ class Board:
     """Holds methods that were run on one backbone and the same instances, with one prompt and matcher.
 
     Each method has one entry, the run nearest to its defaults, and its other runs are `variants`. `anchor` is
-    a result whose settings speak for the whole board. `tag` tells the board from an earlier one that would
-    have the same name. `unlike` has the settings that set the board apart, where its tasks and size do not.
-    `first_matcher` is the matcher that the results were made under, if they have been graded again.
+    a result whose settings speak for the whole board. `unlike` has a remark on each setting that tells the
+    board from another with the same data and model. `first_matcher` is the matcher that the results were made
+    under, if they have been graded again.
     """
 
     anchor: Result
     entries: Sequence[Entry]
     variants: Mapping[str, Sequence[Entry]]
     about: str = ""
-    tag: str = ""
     first_matcher: str = ""
-    unlike: Mapping[str, Any] = field(default_factory=dict)
+    unlike: Mapping[str, str] = field(default_factory=dict)
 
     @property
     def slug(self) -> str:
-        """The slug is the name of the board's folder."""
-        parts = [sanitize_name(self.backbone).lower()]
-        if self.settings.prompt != "plain":
-            parts.append(sanitize_name(self.prompt).lower())
-        if self.held_out:
-            parts.append("others")
-        if self.settings.max_risk:
-            parts.append("max-risk")
-        return ".".join([*parts, self.tag] if self.tag else parts)
+        """The slug is the name of the board's folder, such as "tristate.smollm2-360m"."""
+        return self.add_tags(self.data_tag, "gates" if self.anchor.judges_responses else self.backbone)
 
     @property
-    def task_tag(self) -> str:
-        """The board's task, or its number of tasks, is the first choice for a tag."""
-        names = dict.fromkeys(find_group(task) or task for task in self.settings.tasks)
-        return sanitize_name(*names).lower() if len(names) == 1 else f"{len(names)}-tasks"
+    def title(self) -> str:
+        """No two boards have the same title."""
+        model = "Gates" if self.anchor.judges_responses else self.backbone
+        return self.add_remarks(f"{model} on {self.data_name}")
 
     @property
-    def prompt(self) -> str:
-        return name_prompt(self.settings)
+    def data_name(self) -> str:
+        return ", ".join("the five benchmarks" if name == "all" else name for name in self._list_groups())
+
+    @property
+    def data_tag(self) -> str:
+        """This is a short name for the data, with no spaces."""
+        names = ["benchmarks" if name == "all" else name for name in self._list_groups()]
+        return "+".join(names) if len(names) <= 3 else f"{len(names)}-tasks"
 
     @property
     def backbone(self) -> str:
@@ -93,6 +92,24 @@ class Board:
     @property
     def everyone(self) -> list[Entry]:
         return [*self.entries, *(entry for entries in self.variants.values() for entry in entries)]
+
+    def add_remarks(self, name: str) -> str:
+        """Adds what the board measures if that is not the usual, and how it differs from its like."""
+        risk = self.settings.max_risk
+        remarks = [
+            *(["fitted on other tasks"] if self.held_out else []),
+            *([f"risk of {100 * risk:g}%"] if risk else []),
+            *(text for name, text in self.unlike.items() if name != "max-risk"),
+        ]
+        return f"{name} ({', '.join(remarks)})" if remarks else name
+
+    def add_tags(self, *names: str) -> str:
+        """Does as `add_remarks`, for a name that any file system takes."""
+        tags = [
+            *(["other-tasks"] if self.held_out else []),
+            *(["max-risk"] if self.settings.max_risk else []),
+        ]
+        return ".".join(sanitize_name(part).lower() for part in (*names, *tags, *self.unlike.values()))
 
     def find_entry(self, name: str) -> Entry | None:
         """Returns the entry with this label, or the first entry of the method with this name."""
@@ -129,6 +146,9 @@ class Board:
             self.anchor, other.anchor
         )
 
+    def _list_groups(self) -> list[str]:
+        return list(dict.fromkeys(find_group(task) or task for task in abbreviate_tasks(self.settings.tasks)))
+
 
 def build_boards(results: Iterable[Result], about: Mapping[str, str] | None = None) -> list[Board]:
     """Sorts the results into boards. `about` has a description of the data for any of its fingerprints.
@@ -152,21 +172,13 @@ def build_boards(results: Iterable[Result], about: Mapping[str, str] | None = No
         ]
     named: dict[str, Board] = {}
     for board in sorted(found, key=_rank_for_naming):
-        files = sorted(result.file.name for entry in board.everyone for result in entry.every_result)
         final = replace(board, about=(about or {}).get(board.settings.data, ""))
-        # Two boards can have one anchor, and differ in their seeds.
-        tags = [digest(_hash_test(board.anchor), _hash_training(board.anchor))[:6], digest(files)[:6]]
-        if (first := named.get(board.slug)) and first.task_tag != board.task_tag:
-            tags.insert(0, board.task_tag)
-        elif first and first.pooled.n != board.pooled.n:
-            tags.insert(0, f"{board.pooled.n}-instances")
-        for tag in tags:
-            final = replace(final, tag=tag) if final.slug in named else final
+        while other := named.get(final.slug):
+            ours, theirs = _describe(board), _describe(other)
+            name = next(n for n in ours if n not in final.unlike and ours[n] != theirs.get(n))
+            text = f"{ours[name]} {name}" if name == "instances" else f"{name} {ours[name]}".lower()
+            final = replace(final, unlike={**final.unlike, name: text})
         named[final.slug] = final
-    for twins in group_by(named.values(), lambda board: (replace(board, tag="").slug, board.task_tag)):
-        if len({board.pooled.n for board in twins}) < len(twins):
-            for board, unlike in zip(twins, find_differences(list(map(_describe, twins))), strict=True):
-                named[board.slug] = replace(board, unlike=unlike)
     return list(named.values())
 
 
@@ -199,18 +211,33 @@ def name_prompt(settings: Settings) -> str:
     return prompt if isinstance(prompt, str) else Path(str(prompt.get("name", "prompt.toml"))).name
 
 
-def _describe(board: Board) -> Description:
+def abbreviate_tasks(tasks: Sequence[str]) -> list[str]:
+    """Returns the names of the sub-tasks, with "all" in place of the benchmarks if those come first."""
+    benchmarks = [name for name, task in TASKS.all().items() if task.benchmark]
+    first, rest = list(tasks[: len(benchmarks)]), tasks[len(benchmarks) :]
+    return ["all", *rest] if first == benchmarks else list(tasks)
+
+
+def _describe(board: Board) -> dict[str, Any]:
+    """Returns the settings that can tell two boards apart, with those that matter most to a reader first."""
     settings = board.settings
     series = next(s for entry in board.everyone for s in entry.every_series if s[0] is board.anchor)
-    asked = {
-        "revision": None if board.anchor.judges_responses else (settings.revision or "")[:12],
-        "prompt": digest(settings.prompt)[:6],
+    return {
+        "answers": "scored" if settings.answers else "generated",
+        "prompt": name_prompt(settings),
         "matcher": settings.matcher,
-        "matcher-code": (settings.matcher_code or "")[:6] or None,
-        **{f"matcher.{name}": value for name, value in settings.matcher_options.items()},
         "max-risk": settings.max_risk,
+        **{f"matcher.{name}": str(value) for name, value in settings.matcher_options.items()},
+        "instances": board.pooled.n,
+        "revision": None if board.anchor.judges_responses else (settings.revision or "")[:12],
+        **{
+            name: value
+            for tier in describe_data([result.settings for result in series])
+            for name, value in tier.items()
+            if name != "answers"
+        },
+        "id": digest(sorted(str(r.file) for entry in board.everyone for r in entry.every_result))[:6],
     }
-    return [asked, *describe_data([result.settings for result in series]), {"board": board.slug}]
 
 
 def _learns(result: Result) -> bool:
@@ -360,7 +387,8 @@ def _merge(label: str, runs: Sequence[Series]) -> Entry:
 
 
 def _rank_for_naming(board: Board) -> tuple[object, ...]:
-    """A backbone's plain name goes to its board with the most methods, and then the most instances."""
-    special = board.held_out, bool(board.settings.max_risk)
+    """The plain name goes to the board that is nearest to the defaults, and then to the largest."""
+    settings = board.settings
+    unusual = board.held_out, bool(settings.max_risk), settings.prompt != PROMPT, settings.matcher != MATCHER
     size = -len(board.entries), -board.pooled.n
-    return bool(board.settings.answers), board.backbone, special, size, digest(board.settings.identity())
+    return bool(settings.answers), board.backbone, unusual, size, digest(settings.identity())

@@ -7,7 +7,7 @@ from typing import Any
 
 from harness.plugins.recipes import format_assignments
 from harness.reporting import figures, provenance
-from harness.reporting.boards import Board, hash_protocol
+from harness.reporting.boards import Board, hash_protocol, name_prompt
 from harness.reporting.differences import DIFFERENCES_KEY, Difference, compare_pairs, show_difference
 from harness.reporting.document import Block, Bullets, Content, Figure, Heading, Page, Table, fold_sections
 from harness.reporting.entries import Entry, join_names
@@ -48,6 +48,10 @@ class Comparison:
     by_size: bool = False
 
     @property
+    def title(self) -> str:
+        return f"Methods against {self.baseline}"
+
+    @property
     def subject(self) -> str:
         return f"Each method, and its difference from {self.baseline} on the same backbone and instances."
 
@@ -66,7 +70,7 @@ class Comparison:
             for metric in self.metrics:
                 if standings := self._compare(alike, task, metric):
                     blocks += [Heading(LABELS[metric], 3), self._tabulate(alike, task, standings)]
-        return Page("backbones.md", "Methods across backbones", blocks)
+        return Page("backbones.md", self.title, blocks)
 
     def build_illustrated_page(self) -> Page:
         """Returns the findings and a figure for each set of comparable boards, with the tables folded."""
@@ -75,7 +79,7 @@ class Comparison:
         for index, (task, alike) in enumerate(self._list_sections(), 1):
             each = (s for metric in self.metrics for s in self._compare(alike, task, metric))
             if paired := [s for s in each if s.gap and s.gap.paired and not s.entry.control]:
-                where = task or f"{alike[0].pooled.n:,} instances of {provenance.name_tasks(alike[0])}"
+                where = task or f"{alike[0].pooled.n:,} instances of {alike[0].data_name}"
                 opening += [
                     *self._show_winners(where, paired),
                     self._show_gains(f"gain-{index}", where, paired),
@@ -122,7 +126,7 @@ class Comparison:
             matchers = {"matcher": provenance.name_matcher(board), "fitted_under": board.first_matcher}
             yield {
                 "backbone": board.backbone,
-                "board": board.slug,
+                "board": board.add_tags(board.backbone),
                 "method": entry.method,
                 "label": entry.full_label,
                 "task": standing.task,
@@ -137,6 +141,7 @@ class Comparison:
                 "p": paired and paired.p,
                 "p_holm": gap and gap.p_holm,
                 "significant": paired and gap and gap.significant,
+                "folder": board.slug,
                 **(matchers if board.first_matcher else {}),
             }
 
@@ -273,7 +278,7 @@ class Comparison:
     def _show_provenance(self) -> Iterator[Block]:
         yield Heading("Settings, limits and commands")
         for board in self.boards:
-            yield Heading(provenance.name_board(board), 3)
+            yield Heading(board.title, 3)
             yield Bullets(
                 [*provenance.describe_setting(board), *provenance.describe_limits(board, board.entries)]
             )
@@ -283,14 +288,14 @@ class Comparison:
 
 
 def name_columns(boards: Sequence[Board]) -> list[str]:
-    """Returns each board's title, with its tasks if two titles are equal."""
+    """Returns each board's short title, or its whole title if two short ones are equal."""
     titles = list(map(provenance.name_board, boards))
-    return titles if len(set(titles)) == len(titles) else list(map(provenance.name_with_tasks, boards))
+    return titles if len(set(titles)) == len(titles) else [board.title for board in boards]
 
 
 def _tabulate_settings(boards: Sequence[Board]) -> Table:
-    rows = [
-        [name, provenance.describe_split(b), provenance.name_matcher(b), b.settings.data, f"{b.pooled.n:,}"]
-        for b, name in zip(boards, name_columns(boards), strict=True)
-    ]
-    return Table(["Backbone", "Split", "Matcher", "Data", "Instances"], rows, 4)
+    rows = []
+    for board, name in zip(boards, name_columns(boards), strict=True):
+        asked = provenance.describe_split(board), name_prompt(board.settings), provenance.name_matcher(board)
+        rows.append([name, *asked, board.settings.data, f"{board.pooled.n:,}"])
+    return Table(["Backbone", "Split", "Prompt", "Matcher", "Data", "Instances"], rows, 5)

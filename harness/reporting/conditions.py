@@ -44,6 +44,10 @@ class ConditionComparison(Comparison):
     others: Mapping[str, str]
 
     @property
+    def title(self) -> str:
+        return "Each method in two conditions"
+
+    @property
     def subject(self) -> str:
         return "Each method in two conditions, and the first figure less the second on the same questions."
 

@@ -90,7 +90,7 @@ def _keep_filled_columns(comparison: Comparison) -> list[Standing]:
 
 def _name_tasks(standings: Sequence[Standing], pooled: bool) -> dict[tuple[str, str], str]:
     """Gives a header to each board's tasks. The conditions of a single file go without the file's name."""
-    names = {(s.board.slug, s.task): s.board.task_tag if pooled else s.task for s in standings}
+    names = {(s.board.slug, s.task): s.board.data_tag if pooled else s.task for s in standings}
     if len({split_condition(name)[0] for name in names.values()}) == 1:
         names = {key: split_condition(name)[1] or name for key, name in names.items()}
     short = _shorten_names({name: name for name in names.values()})

@@ -36,14 +36,11 @@ def build_pages(boards: Sequence[Board], baseline: str) -> list[Page]:
     for board, (first, *rest) in zip(boards, own, strict=True):
         analyses = [Link(PurePosixPath(page.path).stem, page.path) for page in rest]
         counts = f"{board.pooled.n:,}", str(sum(not entry.control for entry in board.entries))
-        rows.append(
-            [[Link(provenance.name_with_tasks(board), first.path)], describe_leader(board), analyses, *counts]
-        )
+        rows.append([[Link(board.title, first.path)], describe_leader(board), analyses, *counts])
     if across:
         rows.append([[Link(across.title, across.path)], f"Each method's gain over {baseline}.", "", "", ""])
     index: list[Block] = [
-        f"The fullest leaderboard is {provenance.name_with_tasks(boards[0])}. "
-        f"{provenance.describe_size(boards[0])}",
+        f"The fullest leaderboard is {boards[0].title}. {provenance.describe_size(boards[0])}",
         *show_findings(boards[0], baseline),
         Table(["Page", "What it found", "Analyses", "Instances", "Methods"], rows, 3),
         *([figure for _, figure in across.list_figures()][:1] if across else []),

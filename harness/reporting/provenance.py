@@ -10,13 +10,12 @@ from harness.errors import some
 from harness.plugins.method import METHODS, ORACLE, Method
 from harness.plugins.recipes import format_assignments
 from harness.plugins.task import TASKS
-from harness.reporting.boards import Board, name_prompt
+from harness.reporting.boards import Board, abbreviate_tasks, name_prompt
 from harness.reporting.document import Block, Bullets, Code, Folded
 from harness.reporting.entries import Entry, find_changed_options, has_threshold
 from harness.reporting.runs import find_differences, group_by
 from harness.reporting.tables import DEMO_NOTE, format_option
 from harness.results import Result, Settings
-from harness.results.result import find_group
 from harness.scoring.outcomes import Cell
 
 # On fewer instances, the 95% interval of a share can be 20 points wide.
@@ -39,34 +38,9 @@ def describe_size(board: Board) -> str:
     return f"{size} {DEMO_NOTE}" if board.anchor.facts.demo else size
 
 
-def name_with_tasks(board: Board) -> str:
-    """Returns the board's title, with the tasks that it was tested on."""
-    return f"{name_board(board)} on {name_tasks(board)}"
-
-
-def name_tasks(board: Board) -> str:
-    names = (
-        "the five benchmarks" if name == "all" else name for name in _abbreviate_tasks(board.settings.tasks)
-    )
-    return ", ".join(dict.fromkeys(find_group(name) or name for name in names))
-
-
 def name_board(board: Board) -> str:
-    """Returns the backbone's name, with whatever sets this board apart from the backbone's main one."""
-    remarks = []
-    if board.settings.answers:
-        remarks.append("scored answers")
-    elif board.settings.prompt != PROMPT:
-        remarks.append(f"prompt {board.prompt}")
-    if board.held_out:
-        remarks.append("held out")
-    if risk := board.settings.max_risk:
-        remarks.append(f"risk of {100 * risk:g}%")
-    if board.unlike:
-        remarks += format_assignments(board.unlike)
-    elif board.tag and board.tag != board.task_tag:
-        remarks.append(board.tag)
-    return board.backbone + (f" ({', '.join(remarks)})" if remarks else "")
+    """Returns the board's title without its data, for a page on which the data is clear."""
+    return board.add_remarks(board.backbone)
 
 
 def describe_setting(board: Board) -> Iterator[str]:
@@ -300,14 +274,7 @@ def _format_plugins(result: Result) -> str:
 
 def _format_tasks(names: Sequence[str]) -> str:
     known = {"all", *TASKS.all()}
-    return ",".join(name if name in known else f"FILES/{name}" for name in _abbreviate_tasks(names))
-
-
-def _abbreviate_tasks(tasks: Sequence[str]) -> list[str]:
-    """Returns the names of the sub-tasks, with "all" in place of the benchmarks if those come first."""
-    benchmarks = [name for name, task in TASKS.all().items() if task.benchmark]
-    first, rest = list(tasks[: len(benchmarks)]), tasks[len(benchmarks) :]
-    return ["all", *rest] if first == benchmarks else list(tasks)
+    return ",".join(name if name in known else f"FILES/{name}" for name in abbreviate_tasks(names))
 
 
 def _name_hardware(result: Result) -> str:

@@ -25,6 +25,7 @@ from harness.reporting.document import (
 from harness.reporting.entries import Entry, join_names
 from harness.reporting.figures import Name
 from harness.reporting.findings import show_findings
+from harness.reporting.key import tabulate_methods, tabulate_terms
 from harness.reporting.runs import average
 from harness.reporting.tables import LABELS, list_tuned_values
 from harness.results.result import find_group
@@ -36,10 +37,8 @@ _WIDEST = 30
 
 _MOVED = "A mark that would cover another is moved to its right."
 _KEY = (
-    "Acc is the share of right answers, and MFS the same where just one of memory and the passage is right, "
-    "with both cases weighed alike. When a method may abstain, Score is right less wrong answers, Cov the "
-    "share answered, and R_C the share of those that are wrong. All are in per cent, with a 95% interval, "
-    "and ± the deviation over any seeds. Where the methods differ significantly, the best is underlined and "
+    "All figures are in per cent, with a 95% interval, and ± the deviation over any seeds. "
+    "Where the methods differ significantly, the best is underlined and "
     f"those not significantly worse are bold, unless an interval is over {_WIDEST} points wide. Cov, R_C, CF "
     "and KF have no best. Controls are in brackets, † marks changed options, and +tuned marks tuned options."
 )
@@ -48,7 +47,7 @@ _KEY = (
 def build_ranking(board: Board, baseline: str) -> Page:
     body = [*show_findings(board, baseline), *show_standings(board)]
     blocks = provenance.add_provenance(board, board.entries, body)
-    return Page(f"{board.slug}/README.md", provenance.name_with_tasks(board), blocks)
+    return Page(f"{board.slug}/README.md", board.title, blocks)
 
 
 def show_standings(board: Board, more: Sequence[Block] = ()) -> list[Block]:
@@ -68,7 +67,9 @@ def show_standings(board: Board, more: Sequence[Block] = ()) -> list[Block]:
         *provenance.describe_thresholds(board.entries),
         *provenance.describe_variants(board, board.entries),
     ]
-    return [_show_headline(board), _KEY, *([Bullets(notes)] if notes else []), main, *fold_sections(sections)]
+    table = _show_headline(board)
+    key = [tabulate_terms([*table.headers, "PK", "CK"]), tabulate_methods(e.method for e in board.entries)]
+    return [table, _KEY, *([Bullets(notes)] if notes else []), main, *key, *fold_sections(sections)]
 
 
 def colour_entries(board: Board) -> dict[str, Name]:

@@ -196,3 +196,19 @@ def test_each_version_of_a_plugin_has_its_own_line(lab, undrawn):
     assert any("knower was edited between runs" in line for line in describe_limits(board, board.entries))
     status, out, _ = lab.cli("compare", "--baseline", "knower@bbbbbb")
     assert status == 0 and {"knower@aaaaaa", "knower@bbbbbb"} <= {row.get("Method") for row in read_rows(out)}
+
+
+def test_a_board_is_named_for_its_data_and_model_and_for_more_only_where_two_would_clash(lab):
+    lab.run("tpc,vanilla-rag", backbone="m")
+    for flags in ({"limit": 5}, {"limit": 5, "limit_seed": 1}, {"prompt": "plain"}, {"matcher": "paper"}):
+        lab.run("tpc", backbone="m", **flags)
+    lab.run("tpc", backbone="n", prompt="plain")
+    titles = {board.slug: board.title for board in found()}
+    assert len(set(titles.values())) == 6
+    assert titles.items() > {
+        ("qa.m", "m on qa"),
+        ("qa.n", "n on qa"),
+        ("qa.m.10-instances", "m on qa (10 instances)"),
+        ("qa.m.prompt-plain", "m on qa (prompt plain)"),
+        ("qa.m.matcher-paper", "m on qa (matcher paper)"),
+    }

@@ -119,7 +119,7 @@ def test_runs_that_differ_in_another_setting_are_both_shown_and_named(lab, setti
 @pytest.mark.parametrize(
     ("flags", "columns"),
     [
-        ({"split": "cv2"}, {"m (split=cv5)", "m (split=cv2)"}),
+        ({"split": "cv2"}, {"m (split cv2)", "m"}),
         ({"task": "qa.jsonl,more.jsonl"}, {"m on qa", "m on qa, more"}),
     ],
 )
@@ -201,7 +201,7 @@ def test_the_areas_are_shown_and_compared_where_there_are_confidences(lab, undra
 
 
 def leaderboard():
-    return Path("leaderboards/smollm2-360m.short/README.md").read_text()
+    return Path("leaderboards/qa.smollm2-360m/README.md").read_text()
 
 
 def test_a_tuned_run_has_its_own_line_and_shows_what_each_fold_chose(lab, undrawn):

@@ -38,7 +38,7 @@ def test_a_method_keeps_its_own_colour_in_all_the_figures_of_a_board(lab, undraw
     lab.run("knower,vanilla-rag,tpc", backbone="m")
     lab.run("tpc", backbone="m", set="tau=0.5")
     assert lab.cli("leaderboard")[0] == 0
-    drawn = {path.stem: path.read_text() for path in Path("leaderboards/m.short").glob("*.svg")}
+    drawn = {path.stem: path.read_text() for path in Path("leaderboards/qa.m").glob("*.svg")}
     cost, risk, tau = (
         dict(re.findall(r"text='(.*?)', colour='(.*?)'", drawn[name]))
         for name in ("cost", "risk-coverage", "tau")

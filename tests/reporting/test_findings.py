@@ -25,7 +25,7 @@ def test_a_board_opens_with_its_findings_one_ranking_and_one_figure(lab, undrawn
     write("qa.jsonl", rows(range(90)))
     lab.run("knower,vanilla-rag,mute", backbone="m")
     assert lab.cli("leaderboard")[0] == 0
-    opening, _, rest = Path("leaderboards/m.short/README.md").read_text().partition("<details>")
+    opening, _, rest = Path("leaderboards/qa.m/README.md").read_text().partition("<details>")
     # knower is right on 120 of 180 instances, and wrong on 60, where vanilla-rag has 90 of each.
     lead = re.search(
         r"The highest Score is 33.3 .* \(knower\), significantly above 2 of .* \(2 in all\)", opening
@@ -77,7 +77,7 @@ def test_answers_copied_from_a_demonstration_are_counted_in_the_tables_and_the_f
     printed = format_tables(run("parrot,vanilla-rag", "qa.jsonl", backbone="m"))
     assert cells(printed, "parrot", "unparsed", "copied") == ["0/40", "28/40"]
     assert lab.cli("leaderboard")[0] == 0
-    page = Path("leaderboards/m.short/README.md").read_text()
+    page = Path("leaderboards/qa.m/README.md").read_text()
     assert "- Most answers of parrot copy the answer of a demonstration in the prompt." in page
     assert values(page, "parrot", "Unparsed (%)", "Copied from a demonstration (%)") == [0, 70]
 
@@ -112,4 +112,4 @@ def test_across_backbones_sizes_are_never_mixed(lab, undrawn):
     assert lab.cli("leaderboard")[0] == 0
     page = Path("leaderboards/backbones.md").read_text()
     assert re.findall(r"^On (\d+) instances", page, re.MULTILINE) == ["180", "60"]
-    assert "columns differ" not in page and Path("leaderboards/a.short.60-instances/README.md").exists()
+    assert "columns differ" not in page and Path("leaderboards/qa.a.60-instances/README.md").exists()

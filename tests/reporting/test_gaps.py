@@ -45,7 +45,7 @@ def entry(method, rights, settings=SETTINGS, **facts):
 
 
 def board_of(*entries, tag=""):
-    return Board(entries[0].result, entries, {}, tag=tag)
+    return Board(entries[0].result, entries, {}, unlike={"id": tag})
 
 
 def simulate(rng, questions, alike=0.0):

@@ -31,7 +31,7 @@ def test_the_best_and_those_close_to_it_are_marked_and_controls_never(lab, undra
     lab.run("knower,vanilla-rag,closed-book,mute", backbone="m")
     lab.run("knower,vanilla-rag,mute", backbone="close", set="upto=6")
     assert lab.cli("leaderboard")[0] == 0
-    shown = page("m.short/README.md")
+    shown = page("qa.m/README.md")
     expected = {
         "knower": ([66.7, 100, 100, 100], ["best", None, None, "best"]),
         "vanilla-rag": ([50, 100, 0, 50], [None] * 4),
@@ -67,7 +67,7 @@ def test_the_best_and_those_close_to_it_are_marked_and_controls_never(lab, undra
     assert cells(shown, "knower", "Answers changed (%)") == ["16.7 from vanilla-rag"]
     assert values(shown, "knower", "First loss", "Last loss", "Held-out pairs") == [2.5, None, 40]
     assert values(shown, "knower", "Before", "After", "Odds raised") == [25, 62.5, 87.5]
-    close = page("close.short/README.md")
+    close = page("qa.close/README.md")
     assert marks(close, "vanilla-rag", *ANSWER) == ["bold", None, None, "bold"]
     assert cells(close, "knower †", "Options that are not the defaults") == ["upto=6"]
 
@@ -81,29 +81,31 @@ def test_each_analysis_has_its_page(lab, undrawn):
     lab.run("knower", train_on="others", **flags)
     assert lab.cli("leaderboard")[0] == 0
     # Of 32 instances, 12 are known, and answered rightly at 0.9. Of the rest, at 0.4, half are right.
-    tau, ablations = page("m.short/tau.md"), page("m.short/ablations.md")
+    tau, ablations = page("qa+more.m/tau.md"), page("qa+more.m/ablations.md")
     assert values(tau, "0.40", *ABSTAIN) == [37.5, 100, 31.2, 0]
     assert values(tau, "0.45", *ABSTAIN) == [37.5, 37.5, 0, 66.7]
     assert values(tau, "0.95", *ABSTAIN) == [0, 0, None, 47.6]
     assert values(ablations, "upto=0", *ANSWER, "Score") == [50, 100, 0, 50, 0]
     differences = ablations[ablations.index("| Difference") :]
     assert values(differences, "search=true", "Acc", "MFS", "Score") == [0, 0, 0]
-    assert not any("upto=0" in cell for row in read_rows(page("m.short/README.md")) for cell in row.values())
-    assert "knower (upto=0, search=false)" in page("m.short/README.md")
-    assert "--train-on" not in page("m.short/README.md")
+    assert not any(
+        "upto=0" in cell for row in read_rows(page("qa+more.m/README.md")) for cell in row.values()
+    )
+    assert "knower (upto=0, search=false)" in page("qa+more.m/README.md")
+    assert "--train-on" not in page("qa+more.m/README.md")
     grid = {(1, 2): 12.0, (1, 4): 14.0, (3, 2): 32.0, (3, 4): 34.0}
-    assert repr((["deep_layer", "wide_layer"], {"Acc (%)": grid})) in page("m.short/layers-knower.svg")
-    held_out = page("m.short.others/README.md")
+    assert repr((["deep_layer", "wide_layer"], {"Acc (%)": grid})) in page("qa+more.m/layers-knower.svg")
+    held_out = page("qa+more.m.other-tasks/README.md")
     acc = held_out.partition("knower: Acc")[2]
     assert values(acc, "qa", "Held out", "In distribution", "Difference", "Difference 2") == [70, 70, 0, 20]
     assert cells(acc, "qa", "Baseline") == ["vanilla-rag 50.0"]
     assert "left out of its fit: none." in held_out
     for name in (
-        "m.short/README.md",
-        "m.short/tau.md",
-        "m.short/ablations.md",
-        "m.short/layers.md",
-        "m.short.others/README.md",
+        "qa+more.m/README.md",
+        "qa+more.m/tau.md",
+        "qa+more.m/ablations.md",
+        "qa+more.m/layers.md",
+        "qa+more.m.other-tasks/README.md",
         "backbones.md",
     ):
         for fact in ("Backbone: scripted", "32 instances on 16 questions", "Split: cv5", "C10 holds only 6"):
@@ -115,7 +117,7 @@ def test_a_tuned_threshold_does_not_stop_a_method_from_being_a_held_out_boards_b
     flags = {"task": f"qa.jsonl,{write('more.jsonl', rows(range(10, 16)))}", "backbone": "m", "tune": "tau"}
     lab.run("knower,vanilla-rag", train_on="other-groups", **flags)
     assert lab.cli("leaderboard")[0] == 0
-    shown = page("m.short.others/README.md")
+    shown = page("qa+more.m.other-tasks/README.md")
     acc = shown.partition("knower: Acc")[2]
     assert values(acc, "qa", "Held out", "Difference", "Difference 2") == [70, None, 20]
     assert cells(acc, "qa", "In distribution", "Baseline") == ["not run", "vanilla-rag 50.0"]
@@ -127,9 +129,7 @@ def test_a_backbones_boards_on_other_tasks_are_named_by_them(lab, undrawn):
     lab.run("tpc", write("more.jsonl", rows(range(10, 16))), backbone="m")
     lab.run("tpc", "qa.jsonl,more.jsonl", backbone="m")
     assert lab.cli("leaderboard")[0] == 0
-    assert [
-        page(f"{name}/README.md").splitlines()[1] for name in ("m.short", "m.short.more", "m.short.2-tasks")
-    ] == [
+    assert [page(f"{name}/README.md").splitlines()[1] for name in ("qa.m", "more.m", "qa+more.m")] == [
         "# m on qa",
         "# m on more",
         "# m on qa, more",
@@ -142,19 +142,19 @@ def test_check_fails_on_a_changed_missing_or_leftover_page_and_other_files_are_k
     lab.cli("leaderboard")
     Path("leaderboards/notes.md").write_text("mine")
     assert lab.cli("leaderboard", "--check")[0] == 0
-    Path("leaderboards/a.short/README.md").write_text(page("a.short/README.md").replace("50.0", "99.0"))
-    Path("leaderboards/a.short/cells.svg").unlink()
+    Path("leaderboards/qa.a/README.md").write_text(page("qa.a/README.md").replace("50.0", "99.0"))
+    Path("leaderboards/qa.a/cells.svg").unlink()
     status, _, err = lab.cli("leaderboard", "--check")
-    assert status == 1 and "stale: a.short/README.md, a.short/cells.svg.\n" in err
+    assert status == 1 and "stale: qa.a/README.md, qa.a/cells.svg.\n" in err
     lab.cli("leaderboard")
     shutil.rmtree("results/b")
-    assert "b.short/README.md" in lab.cli("leaderboard", "--check")[2]
+    assert "qa.b/README.md" in lab.cli("leaderboard", "--check")[2]
     lab.cli("leaderboard")
     assert sorted(path.name for path in Path("leaderboards").iterdir()) == [
         "README.md",
-        "a.short",
         "backbones.md",
         "notes.md",
+        "qa.a",
     ]
     assert lab.cli("leaderboard", "--check")[0] == 0
     Path("README.md").write_text("mine")
@@ -169,12 +169,12 @@ def test_pages_are_drawn_when_a_mode_a_cell_or_every_answer_is_missing(lab):
     lab.run("knower", mode="abstain", train_on="others", task=f"qa.jsonl,{write('more.jsonl', rows([7]))}")
     lab.run("tpc", mode="answer", backbone="m")
     assert lab.cli("leaderboard")[0] == 0
-    guaranteed = page("m.short.max-risk/README.md")
+    guaranteed = page("qa.m.max-risk/README.md")
     assert values(guaranteed, "knower", *ABSTAIN, *AREAS) == [0, 0, None, 66.7, 50, 50]
     assert "Answer mode" not in guaranteed and "under 10%" in guaranteed
-    assert values(page("m.short/README.md"), "tpc", *ANSWER) == [50, 100, None, None]
-    assert "tpc ‡" in page("m.short/risk-coverage.svg") and "not run" in page(
-        "smollm2-360m.short.others/README.md"
+    assert values(page("qa.m/README.md"), "tpc", *ANSWER) == [50, 100, None, None]
+    assert "tpc ‡" in page("qa.m/risk-coverage.svg") and "not run" in page(
+        "qa+more.smollm2-360m.other-tasks/README.md"
     )
 
 
@@ -197,7 +197,7 @@ def test_summaries_of_scored_answers_are_labelled_and_not_tested(lab, undrawn):
     assert not any(b"secret" in text for text in contents("results").values())
     Path("results/data.toml").write_text(f'format = 1\n[data]\n{last["settings"]["data"]} = "Ten items."')
     assert lab.cli("leaderboard")[0] == 0
-    shown = page("theirs/README.md")
+    shown = page("qa.theirs/README.md")
     assert "Scored from Ann's answers." in shown and "Ten items." in shown and "**" not in shown
     assert cells(page("backbones.md"), "closed-book", "Δ") == ["-50.0 untested"]
     Path("results/data.toml").write_text("format = 1")

@@ -11,7 +11,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from harness import HarnessError
-from harness.reporting import provenance
 from harness.reporting.boards import Board, build_boards
 from harness.reporting.differences import Difference, compare_pairs, show_difference
 from harness.reporting.document import (
@@ -211,7 +210,7 @@ def _build_evidence(
     beaten = any(gap.significant and claim.sign * gap.value < 0 for gap in gaps.values())
     verdict = FAILS if beaten else HOLDS if held else UNTESTED
     strongest = min(gaps, key=lambda rival: claim.sign * gaps[rival].value)
-    link, missing = _link(board, provenance.name_with_tasks(board)), ", ".join(_find_missing(claim, gaps))
+    link, missing = _link(board, board.title), ", ".join(_find_missing(claim, gaps))
     cells: list[Content] = [
         [link],
         saber.name,
