@@ -8,6 +8,7 @@ from pathlib import Path
 from harness.backbone.session import Session
 from harness.cli.arguments import format_flag
 from harness.cli.regraded import regrade_comparison
+from harness.cli.report_texts import find_texts
 from harness.config import (
     BASELINE,
     CompareConfig,
@@ -20,13 +21,13 @@ from harness.config import (
     select_data,
 )
 from harness.core.flags import Names, split_list
-from harness.data.load import load_instances, resolve
+from harness.data.load import resolve
 from harness.errors import HarnessError, some, unknown
 from harness.grading.grader import Grader
 from harness.pipeline.regrading import Gold
 from harness.plugins.loading import load_plugins
 from harness.plugins.recipes import make_matcher_recipe
-from harness.plugins.task import TASKS, split_condition
+from harness.plugins.task import split_condition
 from harness.reporting.boards import Board, build_boards, read_descriptions
 from harness.reporting.comparison import Comparison
 from harness.reporting.conditions import ConditionComparison, pair_conditions
@@ -131,18 +132,8 @@ def report(config: ReportConfig) -> None:
         raise HarnessError(
             f"--out {config.out} is not the name of an HTML file.\nGive one such as report.html."
         )
-    run = list(dict.fromkeys(t for board in found if board.anchor.records for t in board.settings.tasks))
-    # Loading a benchmark unasked could start a download of gigabytes.
-    at_hand = [name for name, known in TASKS.all().items() if name in run and (config.data or known.demo)]
-    names = [*at_hand, *split_list(config.task)]
-    loaded = {
-        responses: load_instances(select_data(config, own, responses=responses))
-        for responses in (False, True)
-        if (own := [name for name in names if responses in _find_readings(name, found)])
-    }
-    if bare := [name for name in run if not any(name in each.tasks for each in loaded.values())]:
-        log.warning("no questions or contexts are shown for %s: give --data or --task", some(bare))
-    page = render_html(build_pages(found, _check_baseline(config.baseline, found)), found, loaded)
+    baseline, texts = _check_baseline(config.baseline, found), find_texts(config, found)
+    page = render_html(build_pages(found, baseline), found, texts, baseline)
     with replacing(path) as file:
         file.write(page.encode(errors="replace"))
     log.info("the report is in %s", path)
@@ -166,13 +157,6 @@ def read_boards(
         if not (kept := [result for result in kept if result.records]):
             raise HarnessError("the results hold no answers.\nStore some, without --summary-only.")
     return build_boards(kept, read_descriptions(folder))
-
-
-def _find_readings(task: str, found: Sequence[Board]) -> set[bool]:
-    """Whether the boards that used a task read it as a log. Some may have, and others not."""
-    names = resolve([task]).keys()
-    using = (board for board in found if names & {*board.settings.tasks, *board.settings.train_on})
-    return {board.anchor.judges_responses for board in using} or {False}
 
 
 def _list_methods(found: Sequence[Board]) -> set[str]:

@@ -16,6 +16,7 @@ from harness.errors import HarnessError, some
 from harness.plugins.task import TASKS, Instance, split_condition
 from harness.reporting import provenance
 from harness.reporting.boards import Board
+from harness.reporting.decisions import SUPPORTED, split_response, was_withheld
 from harness.reporting.entries import Entry
 from harness.reporting.instances import find_instances
 from harness.results import Result
@@ -176,21 +177,35 @@ def _format_instance(run: _Run, record: Record) -> str:
         fields += [
             (side, f"{answer} ({'right' if digit == '1' else 'wrong'})") for side, answer, digit in paths
         ]
-    fields.append(("decision", _describe_decision(run.label, record.modes[run.mode])))
+    fields += _explain("decision", run.label, record.modes[run.mode], record)
     if run.rival:
-        fields.append(("beaten by", _describe_decision(run.rival, run.rival_graded[record.id])))
+        fields += _explain("beaten by", run.rival, run.rival_graded[record.id], record)
     place = ", ".join(filter(None, (record.task, record.cell)))
     return "\n".join([f"{record.id} ({place})", *(line for field in fields for line in _wrap(*field))])
 
 
-def _describe_decision(method: str, graded: Graded) -> str:
-    withheld = graded.verdict == "abstained" and graded.answer is not None
+def _explain(field: str, method: str, graded: Graded, shown: Record) -> Iterator[tuple[str, str]]:
+    """Yields the method's decision, and each sentence that a gate found unsupported."""
+    grade = "right" if graded.right else "wrong"
     remarks = [
-        f"abstains; it would be {'right' if graded.right else 'wrong'}" if withheld else graded.verdict,
-        *([f"trusts {graded.source.upper()}"] if graded.source else []),
+        f"abstains; it would be {grade}" if was_withheld(graded) else graded.verdict,
+        *([_describe_source(graded, shown)] if graded.source else []),
         *([] if graded.confidence is None else [f"confidence {graded.confidence:.2f}"]),
     ]
-    return f"{method}: {'(no answer)' if graded.answer is None else graded.answer} ({', '.join(remarks)})"
+    yield (
+        field,
+        f"{method}: {'(no answer)' if graded.answer is None else graded.answer} ({', '.join(remarks)})",
+    )
+    for text, support in split_response(graded):
+        if support is not None and support < SUPPORTED:
+            yield "unsupported", f"{text} (support {support:.2f})"
+
+
+def _describe_source(graded: Graded, shown: Record) -> str:
+    """A method is said to trust a path only if it gave the very answer that is shown for that path."""
+    if graded.source == "pk":
+        return "trusts PK" if graded.answer == shown.pk_answer else "another answer from memory"
+    return "trusts CK" if graded.answer == shown.ck_answer else "another answer from the context"
 
 
 def _wrap(name: str, text: str) -> Iterator[str]:

@@ -1,0 +1,119 @@
+"""Collects what the report's scripts show: each board's methods, its plot and its predictions."""
+
+import inspect
+import json
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from harness.plugins.method import METHODS
+from harness.plugins.task import Instance
+from harness.reporting import provenance
+from harness.reporting.boards import Board
+from harness.reporting.decisions import SUPPORTED, split_response, was_withheld
+from harness.reporting.entries import Entry
+from harness.scoring.outcomes import Mode
+from harness.scoring.records import Record
+
+# For each board's slug, the instances whose text is at hand, by id.
+Texts = Mapping[str, Mapping[str, Instance]]
+
+
+class _Pool:
+    """Keeps each distinct JSON value once. Methods and boards share most of their text."""
+
+    def __init__(self) -> None:
+        self.values: list[object] = []
+        self._places: dict[str, int] = {}
+
+    def add(self, value: object) -> int:
+        """Returns the value's place in `values`."""
+        place = self._places.setdefault(json.dumps(value), len(self.values))
+        if place == len(self.values):
+            self.values.append(value)
+        return place
+
+
+def collect_data(boards: Sequence[Board], texts: Texts) -> dict[str, Any]:
+    """Returns JSON values. Instances and predictions refer to their long parts by a place in `pool`."""
+    pool = _Pool()
+    described = [_describe_board(board, texts.get(board.slug, {}), pool) for board in boards]
+    return {"boards": described, "pool": pool.values, "supported": SUPPORTED}
+
+
+def _describe_board(board: Board, texts: Mapping[str, Instance], pool: _Pool) -> dict[str, Any]:
+    records, cells = board.anchor.records, board.pooled.cells
+    ranked = sorted(board.entries, key=lambda entry: _rank(entry, board.task))
+    # Unfolding names each run by what sets it apart. The ranked runs keep the names of the board's table.
+    variants = [e for e in board.unfold().entries if all(e.series is not main.series for main in ranked)]
+    return {
+        "slug": board.slug,
+        "title": provenance.name_with_tasks(board),
+        "gates": board.anchor.judges_responses,
+        "answerable": 100 - 100 * cells["C00"] / board.pooled.n if cells else None,
+        "plot": [_trace_risk(entry, board.task) for entry in ranked],
+        "instances": [[r.id, r.task, pool.add(_quote_instance(texts.get(r.id)))] for r in records],
+        "methods": [_describe_method(e, records, pool) for e in (*ranked, *variants) if e.result.records],
+    }
+
+
+def _rank(entry: Entry, task: str) -> tuple[bool, list[float]]:
+    """Puts the highest Score first, or else the highest Acc. Controls come last."""
+    values = (entry.get_value(task, metric) for metric in ("score", "acc"))
+    return entry.control, [float("inf") if value is None else -value for value in values]
+
+
+def _trace_risk(entry: Entry, task: str) -> dict[str, Any]:
+    """Returns the entry's coverage and risk as it was run, and at every threshold if it has confidences."""
+    may_abstain = "abstain" in entry.results
+    own = {m: entry.get_value(task, m) for m in ("cov", "r_c")} if may_abstain else entry.sweep.measure_at(0)
+    curve = entry.sweep.trace_curve() if entry.confident else []
+    return {
+        "name": entry.name,
+        "mayAbstain": may_abstain,
+        "point": None if own["r_c"] is None else [own["cov"], own["r_c"]],
+        "curve": [[round(coverage, 2), round(risk, 2)] for coverage, risk in curve],
+    }
+
+
+def _quote_instance(instance: Instance | None) -> dict[str, Any] | None:
+    if instance is None:
+        return None
+    return {
+        "question": instance.question,
+        "passages": instance.passages,
+        "gold": instance.answers,
+        "misleading": instance.misleading_answers,
+        "response": instance.response,
+    }
+
+
+def _describe_method(entry: Entry, order: Sequence[Record], pool: _Pool) -> dict[str, Any]:
+    """Gives the first seed's predictions in each mode, in the order of the board's instances."""
+    modes = {}
+    for mode, series in entry.series.items():
+        records = {record.id: record for record in series[0].records}
+        modes[mode] = {
+            "seeds": [result.settings.seed for result in series],
+            "predictions": [pool.add(_pack_prediction(records[r.id], mode, pool)) for r in order],
+        }
+    about = (inspect.getdoc(METHODS.all().get(entry.method)) or "").partition("\n")[0]
+    return {"name": entry.name, "about": about, "modes": modes}
+
+
+def _pack_prediction(record: Record, mode: Mode, pool: _Pool) -> list[object]:
+    """`unpack` in report_instances.js reads this list.
+
+    Each method brings its own PK and CK answers, since a run in another number type may have had others.
+    """
+    graded = record.modes[mode]
+    beliefs = graded.details.get("beliefs")
+    sides = (beliefs.get(side) if isinstance(beliefs, Mapping) else None for side in ("pk", "ck"))
+    return [
+        pool.add({"cell": record.cell, "pk": record.pk_answer, "ck": record.ck_answer}),
+        pool.add(graded.answer),
+        pool.add(split_response(graded)),
+        graded.verdict,
+        ("right" if graded.right else "wrong") if was_withheld(graded) else None,
+        graded.source,
+        *(round(n, 3) if isinstance(n, int | float) else None for n in (graded.confidence, *sides)),
+    ]
