@@ -81,7 +81,12 @@ def _find_copies(data: Path, name: str, hashes: list[str]) -> list[Path]:
     pinned = [found[sha256] for sha256 in hashes if sha256 in found]
     if len(pinned) < len(hashes):
         lacking = f"{len(hashes) - len(pinned)} of the {len(hashes)} pinned files called {name}"
-        log.warning("%s lacks %s, or they differ: this is not the published task", data, lacking)
+        log.warning(
+            "%s lacks %s, or its copies differ, so this is not the published task. "
+            "Leave --data out to download the published files",
+            data,
+            lacking,
+        )
     return (pinned + [path for path in found.values() if path not in pinned])[: len(hashes)]
 
 

@@ -28,7 +28,7 @@ def keep_labelled(rows: Sequence[Instance], file: str) -> list[Instance]:
         raise Lacking(f"no row of {file} says whether its response is right.\n{advise_labelling(file)}")
     if left_out := len(rows) - len(labelled):
         log.warning(
-            "%s: left out %s rows with no label. The figures are of the other %s, which may be unlike them",
+            "%s: left out %s rows with no label. The scores cover the other %s, which may not be typical",
             *(file, f"{left_out:,}", f"{len(labelled):,}"),
         )
     return labelled

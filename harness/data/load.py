@@ -129,7 +129,9 @@ def load_instances(config: DataConfig) -> Loaded:
             select = require_reviewed if config.labels == "reviewed" else keep_labelled
             part = select(part, source.name)
         if name != (taken := split_condition(part[0].task)[0]):
-            log.warning('"%s" names the figures of several tasks, so that task is "%s"', taken, name)
+            log.warning(
+                '"%s" is also the name of a group of tasks, so this task is renamed "%s"', taken, name
+            )
             part = [replace(instance, task=name + instance.task.removeprefix(taken)) for instance in part]
         part = _avoid_taken_ids(name, part, instances)
         drawn = sample(part, config.limit, config.drawing_seed) if config.limit else part

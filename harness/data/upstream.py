@@ -54,7 +54,9 @@ class Upstream:
         instances = self._load_download() if data is None else list(self._read_folder(data))
         if data and self._differs(instances):
             log.warning(
-                "%s in %s is not the published text: leave --data out to download that", self.name, data
+                "%s in %s is not the published text. Leave --data out to download the published one",
+                self.name,
+                data,
             )
         return iter(instances)
 

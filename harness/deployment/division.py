@@ -47,7 +47,10 @@ def divide_rows(config: FitConfig, needs: Needs) -> Division:
     wanted = select_data(config, split_list(config.task), responses=needs.responses)
     if not needs.responses:
         if config.labels:
-            raise HarnessError(f"{needs.name} judges no response.\nLeave out --labels, or fit a gate.")
+            raise HarnessError(
+                f"{needs.name} writes its own answer, so it cannot use a sheet of labelled responses.\n"
+                "Leave out --labels, or fit a gate."
+            )
         try:
             return _divide_reviewed(load_instances(wanted), config, needs)
         except HarnessError:

@@ -20,9 +20,9 @@ from harness.scoring.risk import DELTA, estimate_coverage, find_guarantee, quest
 _RISKS = (0.05, 0.1, 0.15, 0.2, 0.25)
 _WORTH = 5  # points of coverage
 _LABELS = {
-    "reviewed": "every row, of {:,} questions",
-    "drawn": "{:,}, on rows that label drew",
-    "partial": "{:,}, which are volunteered or on only some rows",
+    "reviewed": "on every row, for {:,} questions",
+    "drawn": "{:,}, from the sheet that `label` drew",
+    "partial": "{:,}, which are not a random sample: they are users' feedback, or cover only some rows",
     "none": "none",
 }
 
@@ -61,8 +61,9 @@ def describe_risks(attempts: Sequence[Attempt], division: Division, config: FitC
     unlabelled = sum(c is not None and not a.labelled for a, c in zip(attempts, confidences, strict=True))
     if division.labels == "drawn" and unlabelled > 0.01 * len(attempts):
         yield (
-            f"This gate ranks rows unlike the one that drew the sheet, so {unlabelled:,} of its surer rows "
-            "have no label, and count as wrong. To label them, run label with --labels and this --method."
+            f"This gate ranks rows differently from the gate that drew the sheet. So {unlabelled:,} of the "
+            "rows that it is surest of have no label, and count as wrong. To label them, run `label` again "
+            "with this --method, and with the sheet as --labels."
         )
 
 
@@ -91,7 +92,7 @@ def _describe_risk(
 ) -> tuple[str, str]:
     """The share of answers that the risk lets through, and how many more labels would raise that share."""
     if division.labels in ("partial", "none"):
-        return "none", f"run label: it takes at least {questions_needed(risk):,}, and mostly a few hundred"
+        return "none", f"run label: at least {questions_needed(risk):,} are needed, and usually a few hundred"
     questions, confidences, right = split_attempts(attempts)
     threshold = find_guarantee(questions, confidences, right, risk, seed).threshold
     shown = _measure_share(attempts, threshold)

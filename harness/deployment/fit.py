@@ -111,9 +111,9 @@ def _choose_threshold(
         report = report.model_copy(update={"tuned": report.tuned | {"tau": threshold.tau}})
     if threshold.tau == math.inf:
         raise HarnessError(
-            f"{method.recipe.name} would withhold every answer, since even its surest were wrong at least "
-            "half the time.\nNothing was saved. See with `check` that the labels are read rightly. Or fit "
-            "another method, or choose the threshold yourself with --set tau=0.5."
+            f"{method.recipe.name} would withhold every answer, since even its most confident answers were "
+            "wrong at least half the time.\nNothing was saved. Run `check` to see whether the labels are "
+            "read correctly. Or fit another method, or choose the threshold yourself with --set tau=0.5."
         )
     return Fit(threshold, report, attempts)
 

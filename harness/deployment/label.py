@@ -29,7 +29,10 @@ def label(config: LabelConfig) -> None:
     settings, out = FitConfig(**pick_fields(config, FitConfig)), Path(config.out).expanduser()
     needs = Needs(recipe := choose_method(settings))
     if not needs.responses:
-        raise HarnessError(f"{recipe.name} judges no response.\nGive --method a gate, or leave it out.")
+        raise HarnessError(
+            f"{recipe.name} writes its own answer, so it needs no sheet of labelled responses.\n"
+            "Give --method a gate, or leave it out."
+        )
     if out.exists():
         raise HarnessError(f"{out} exists, and may hold labels.\nChoose another --out.")
     check_writable(out.parent)
@@ -47,18 +50,18 @@ def label(config: LabelConfig) -> None:
     if not listed:
         raise HarnessError(
             f"{recipe.name} would show none of the {draw.sampled:,} responses that were drawn.\n"
-            "See with `check` that the right columns are read."
+            "Run `check` to see whether the right columns are read."
         )
     write_sheet(out, draw, listed, known)
     chosen = "their responses" if share == 1 else f"the {draw.listed:,} that {recipe.name} is surest of"
     log.info("%s", f"drew {draw.sampled:,} of {draw.logged:,} rows at random; {out} lists {chosen}")
     if draw.listed < config.count:
-        log.info("%s", f"only {draw.listed:,} different responses among them could ever be shown")
+        log.info("%s", f"the sample has only {draw.listed:,} different responses that the gate could show")
     if share < 1 and draw.logged < (needed := round(config.count / share)):
         log.info(
             "%s",
-            "the log is short, so the sheet has less sure rows too, whose labels seldom help a promise. "
-            f"To spend every label well, let the log grow to {needed:,} rows and draw again",
+            "the log is short, so the sheet also lists rows in which the gate has little confidence. Labels "
+            f"on such rows seldom help. To waste none, let the log grow to {needed:,} rows and draw again",
         )
     log.info(
         "%s",

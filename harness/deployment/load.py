@@ -85,7 +85,7 @@ def _read_threshold(manifest: saved.Manifest, folder: str | Path, backend: Backe
     if has_new_weights(manifest, backend):
         changes.append("the model on the server")
     if changes:
-        loss = "its guarantee of risk no longer holds" if manifest.guaranteed else "it may answer otherwise"
+        loss = "its guarantee of risk no longer holds" if manifest.guaranteed else "its answers may differ"
         for change in changes:
             log.warning("%s has changed since %s was fitted, so %s: fit it again", change, folder, loss)
     if manifest.tau is None and manifest.guaranteed:

@@ -52,7 +52,11 @@ def write_sheet(path: Path, draw: Draw, rows: Sequence[Instance], known: Mapping
         if any(_clip(cell) != cell for cell in cells):
             cut.append(f"row{number}")
     if cut:
-        log.warning("a text is too long for a cell in %s: read the rest in the log, by its id", some(cut))
+        log.warning(
+            "a text is too long for a cell, and is cut short, in %s. To read all of it, look up the row's id "
+            "in the log",
+            some(cut),
+        )
     with replacing(path) as file:
         file.write(_render_workbook(table) if path.suffix.lower() == ".xlsx" else _render_csv(table))
 

@@ -33,7 +33,9 @@ def test_a_record_gives_each_decision_as_it_was_with_its_last_thumb(world, caplo
         ("a", "Rank 700", None, False, "volunteered"),
         ("b", '{"content": "x"} ', 3, None, None),
     ]
-    assert "torn lines left out: 3 (line 1, 4, 8)" in caplog.text and "not in the file: 1" in caplog.text
+    assert (
+        "incomplete lines left out: 3 (line 1, 4, 8)" in caplog.text and "not in the file: 1" in caplog.text
+    )
 
 
 def test_a_newer_record_is_refused_and_a_log_that_numbers_its_records_is_not(world):

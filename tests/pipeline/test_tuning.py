@@ -242,7 +242,8 @@ def test_fit_says_what_to_expect_and_saves_the_coverage(world, fits):
     report = json.loads(Path("fitted/method.json").read_text())["report"]
     assert status == 0 and report["coverage"] == 0.5
     assert (
-        "labels: every row, of 200 questions" in err and "answers shown: 50% (95% interval: 43 to 57)" in err
+        "labels: on every row, for 200 questions" in err
+        and "answers shown: 50% (95% interval: 43 to 57)" in err
     )
 
 

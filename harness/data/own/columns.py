@@ -124,7 +124,7 @@ def find_columns(
     """Finds the columns that are to be read. A question and a context must always be there."""
     if {"key", "draw", "correct"} <= set(map(simplify_name, _list_names(rows))):
         raise HarnessError(
-            f"{file} is a sheet that `label` wrote, and its rows are not like the whole log's.\n"
+            f"{file} is a sheet that `label` wrote, and holds only a part of the log.\n"
             "Give fit the log as --task, and this sheet as --labels."
         )
     listed = _describe_columns(rows)

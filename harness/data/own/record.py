@@ -48,9 +48,11 @@ def read_record(path: Path, task: str) -> tuple[list[Instance], Judged, int]:
         else:
             torn.append(str(number))
     if torn:
-        log.warning("%s: torn lines left out: %s (line %s)", path.name, f"{len(torn):,}", some(torn))
+        log.warning("%s: incomplete lines left out: %s (line %s)", path.name, f"{len(torn):,}", some(torn))
     if strays := len(thumbs.keys() - instances.keys()):
-        log.warning("%s: thumbs left out, whose decision is not in the file: %s", path.name, f"{strays:,}")
+        log.warning(
+            "%s: thumbs left out because their decision is not in the file: %s", path.name, f"{strays:,}"
+        )
     for id in thumbs.keys() & instances.keys():
         instances[id] = replace(instances[id], correct=thumbs[id], label="volunteered")
     return list(instances.values()), judged, len(torn)

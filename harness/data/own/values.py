@@ -154,7 +154,10 @@ def _read_confidence(row: Row, column: str) -> float | None:
     if (text := row.as_text(row.values.get(column), column)).casefold() in MISSING:
         return None
     if _AMBIGUOUS.fullmatch(text):
-        raise row.error(f'the column "{column}" holds "{text}", whose comma may part thousands or decimals')
+        raise row.error(
+            f'the column "{column}" holds "{text}", whose comma could mark either thousands or decimals; '
+            "write it without a comma"
+        )
     try:
         number = float(text.removesuffix("%").replace(",", ".")) / (100 if text.endswith("%") else 1)
     except ValueError:

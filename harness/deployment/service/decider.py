@@ -118,8 +118,8 @@ class Decider:
             self._metrics.own_tau.inc()
         if self._drift.add(confidence):
             log.warning(
-                "drift: %s. Check the retriever and the model. If the change is meant, fit the gate again: "
-                "no promise of risk holds for changed traffic",
+                "drift: %s. Check the retriever and the model. If you expected this change, fit the gate "
+                "again: a promise of risk does not hold for changed traffic",
                 self._drift.describe(),
             )
 
@@ -134,4 +134,7 @@ async def _try_out(fitted: Fitted) -> None:
     except Outage:
         raise
     except HarnessError as error:
-        log.warning("the method refused a trial question, and may load later: %s", first_line(error))
+        log.warning(
+            "the method refused a trial question, so its weights may load only at the first request: %s",
+            first_line(error),
+        )
