@@ -8,7 +8,6 @@ from harness.core.flags import split_list
 from harness.data.load import check_data_folder, load_instances, resolve
 from harness.errors import HarnessError, first_line, some
 from harness.plugins.task import TASKS
-from harness.reporting import provenance
 from harness.reporting.boards import Board
 from harness.reporting.instances import find_instances
 from harness.reporting.report_data import Texts
@@ -35,7 +34,7 @@ def find_texts(config: ReportConfig, boards: Sequence[Board]) -> Texts:
     for board in boards:
         try:
             if data := loaded.get(board.anchor.judges_responses):
-                texts[board.slug] = find_instances(board.anchor, data, provenance.name_with_tasks(board))
+                texts[board.slug] = find_instances(board.anchor, data, board.title)
         except HarnessError as fault:
             faults.append(fault)
     if faults and not any(texts.values()):

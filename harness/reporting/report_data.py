@@ -7,7 +7,6 @@ from typing import Any
 
 from harness.plugins.method import METHODS
 from harness.plugins.task import Instance
-from harness.reporting import provenance
 from harness.reporting.boards import Board
 from harness.reporting.decisions import SUPPORTED, split_response, was_withheld
 from harness.reporting.entries import Entry
@@ -47,7 +46,7 @@ def _describe_board(board: Board, texts: Mapping[str, Instance], pool: _Pool) ->
     variants = [e for e in board.unfold().entries if all(e.series is not main.series for main in ranked)]
     return {
         "slug": board.slug,
-        "title": provenance.name_with_tasks(board),
+        "title": board.title,
         "gates": board.anchor.judges_responses,
         "answerable": 100 - 100 * cells["C00"] / board.pooled.n if cells else None,
         "plot": [_trace_risk(entry, board.task) for entry in ranked],
