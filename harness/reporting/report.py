@@ -8,6 +8,7 @@ import jinja2
 
 from harness.reporting.boards import Board
 from harness.reporting.document import Page
+from harness.reporting.key import TERMS, tabulate_methods, tabulate_terms
 from harness.reporting.leaderboard import sort_boards
 from harness.reporting.report_data import Texts, collect_data
 
@@ -22,11 +23,17 @@ def render_html(pages: Sequence[Page], boards: Sequence[Board], texts: Texts, ba
     environment.filters["base64"] = lambda text: b64encode(text.encode()).decode()
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     return environment.from_string(_read("report.jinja")).render(
-        pages=pages,
+        pages=[pages[0], _build_key(boards), *pages[1:]],
+        terms=TERMS,
         data=collect_data(sort_boards(boards), texts) | {"baseline": baseline},
         css=_read("report.css"),
         js="\n".join(map(_read, _SCRIPTS)),
     )
+
+
+def _build_key(boards: Sequence[Board]) -> Page:
+    methods = (entry.method for board in boards for entry in board.entries)
+    return Page("key", "Key", ["Metrics are in per cent.", tabulate_terms(TERMS), tabulate_methods(methods)])
 
 
 def _read(name: str) -> str:

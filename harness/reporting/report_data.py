@@ -1,15 +1,14 @@
 """Collects what the report's scripts show: each board's methods, its plot and its predictions."""
 
-import inspect
 import json
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from harness.plugins.method import METHODS
 from harness.plugins.task import Instance
 from harness.reporting.boards import Board
 from harness.reporting.decisions import SUPPORTED, split_response, was_withheld
 from harness.reporting.entries import Entry
+from harness.reporting.key import describe_method
 from harness.scoring.outcomes import Mode
 from harness.scoring.records import Record
 
@@ -51,7 +50,7 @@ def _describe_board(board: Board, texts: Mapping[str, Instance], pool: _Pool) ->
         "answerable": 100 - 100 * cells["C00"] / board.pooled.n if cells else None,
         "plot": [_trace_risk(entry, board.task) for entry in ranked],
         "instances": [[r.id, r.task, pool.add(_quote_instance(texts.get(r.id)))] for r in records],
-        "methods": [_describe_method(e, records, pool) for e in (*ranked, *variants) if e.result.records],
+        "methods": [_list_predictions(e, records, pool) for e in (*ranked, *variants) if e.result.records],
     }
 
 
@@ -86,7 +85,7 @@ def _quote_instance(instance: Instance | None) -> dict[str, Any] | None:
     }
 
 
-def _describe_method(entry: Entry, order: Sequence[Record], pool: _Pool) -> dict[str, Any]:
+def _list_predictions(entry: Entry, order: Sequence[Record], pool: _Pool) -> dict[str, Any]:
     """Gives the first seed's predictions in each mode, in the order of the board's instances."""
     modes = {}
     for mode, series in entry.series.items():
@@ -95,8 +94,7 @@ def _describe_method(entry: Entry, order: Sequence[Record], pool: _Pool) -> dict
             "seeds": [result.settings.seed for result in series],
             "predictions": [pool.add(_pack_prediction(records[r.id], mode, pool)) for r in order],
         }
-    about = (inspect.getdoc(METHODS.all().get(entry.method)) or "").partition("\n")[0]
-    return {"name": entry.name, "about": about, "modes": modes}
+    return {"name": entry.name, "about": describe_method(entry.method), "modes": modes}
 
 
 def _pack_prediction(record: Record, mode: Mode, pool: _Pool) -> list[object]:

@@ -7,7 +7,9 @@ const DATA = JSON.parse(document.getElementById("data").textContent);
 function make(selector, ...parts) {
   const [tag, ...classes] = selector.split(".");
   const drawn = ["svg", "g", "path", "text"].includes(tag);
-  const made = drawn ? document.createElementNS("http://www.w3.org/2000/svg", tag) : document.createElement(tag);
+  const made = drawn
+    ? document.createElementNS("http://www.w3.org/2000/svg", tag)
+    : document.createElement(tag);
   if (classes.length) made.classList.add(...classes);
   for (const part of parts.flat(Infinity).filter(Boolean)) {
     if (part.constructor !== Object) made.append(part);
@@ -18,8 +20,22 @@ function make(selector, ...parts) {
 
 // The first column holds names, and so do the others unless `numbers` is true.
 function makeTable(headers, rows, numbers) {
-  const row = (tag, cells) => make("tr", cells.map((cell, n) => make(numbers && n ? `${tag}.number` : tag, cell)));
-  return make("div.wide", make("table", make("thead", row("th", headers)), make("tbody", rows.map((cells) => row("td", cells)))));
+  const row = (tag, cells) =>
+    make(
+      "tr",
+      cells.map((cell, n) => make(numbers && n ? `${tag}.number` : tag, cell)),
+    );
+  return make(
+    "div.wide",
+    make(
+      "table",
+      make("thead", row("th", headers)),
+      make(
+        "tbody",
+        rows.map((cells) => row("td", cells)),
+      ),
+    ),
+  );
 }
 
 // An address is `#SECTION?name=value`. It holds all that the reader has chosen, so a view can be linked.

@@ -21,10 +21,17 @@ function drawPlot(board, methods, width) {
   const [left, right, top, bottom] = [48, width - 16, 12, Math.min(width, 420) - 44];
   const x = (coverage) => left + ((right - left) * coverage) / 100;
   const y = (risk) => bottom - ((bottom - top) * risk) / 100;
-  const line = (kind, points) => make(`path.${kind}`, { d: `M${points.map(([a, b]) => `${x(a)},${y(b)}`).join("L")}` });
+  const line = (kind, points) =>
+    make(`path.${kind}`, { d: `M${points.map(([a, b]) => `${x(a)},${y(b)}`).join("L")}` });
   const axes = [0, 20, 40, 60, 80, 100].map((tick) => [
-    line("grid", [[tick, 0], [tick, 100]]),
-    line("grid", [[0, tick], [100, tick]]),
+    line("grid", [
+      [tick, 0],
+      [tick, 100],
+    ]),
+    line("grid", [
+      [0, tick],
+      [100, tick],
+    ]),
     make("text", { x: x(tick), y: bottom + 20 }, `${tick}`),
     make("text", { x: left - 18, y: y(tick) + 4 }, `${tick}`),
   ]);
@@ -33,8 +40,16 @@ function drawPlot(board, methods, width) {
     make("text", { transform: `translate(12,${y(50)}) rotate(-90)` }, "Risk: wrong among the answers (%)"),
   ];
   // Past the share of instances with a right path, each further answer must be wrong.
-  const beyond = Array.from({ length: 41 }, (_, step) => board.answerable + ((100 - board.answerable) * step) / 40);
-  const bound = board.answerable > 0 && line("bound", beyond.map((at) => [at, 100 - (100 * board.answerable) / at]));
+  const beyond = Array.from(
+    { length: 41 },
+    (_, step) => board.answerable + ((100 - board.answerable) * step) / 40,
+  );
+  const bound =
+    board.answerable > 0 &&
+    line(
+      "bound",
+      beyond.map((at) => [at, 100 - (100 * board.answerable) / at]),
+    );
   const draw = ({ name, colour, shape, point, curve }) =>
     make(
       "g",
@@ -55,10 +70,13 @@ function setUpPlot(figure, section) {
     shape: SHAPES[n % SHAPES.length],
     box: make("input", { type: "checkbox" }),
   }));
-  const usual = methods.filter(({ name, point }) => point && name !== DATA.baseline).slice(0, SHOWN_AT_FIRST - 1);
+  const usual = methods
+    .filter(({ name, point }) => point && name !== DATA.baseline)
+    .slice(0, SHOWN_AT_FIRST - 1);
   const listShown = () => methods.filter(({ box }) => box.checked);
   const canvas = make("div");
-  const draw = () => canvas.clientWidth && canvas.replaceChildren(drawPlot(board, listShown(), canvas.clientWidth));
+  const draw = () =>
+    canvas.clientWidth && canvas.replaceChildren(drawPlot(board, listShown(), canvas.clientWidth));
 
   function change() {
     remember(section.id, { plot: JSON.stringify(listShown().map(({ name }) => name)) });
@@ -74,21 +92,28 @@ function setUpPlot(figure, section) {
     return button;
   });
   const switches = methods.map((method) => {
-    const sample = make("svg", { viewBox: "-9 -9 18 18", style: `color: ${method.colour}` }, make("path.mark", { d: method.shape }));
+    const sample = make(
+      "svg",
+      { viewBox: "-9 -9 18 18", style: `color: ${method.colour}` },
+      make("path.mark", { d: method.shape }),
+    );
     return make("label", method.box, sample, make("span", method.name, make("small", describePoint(method))));
   });
   const legend = make("fieldset", make("legend", "Methods shown ", buttons), make("div", switches));
   legend.addEventListener("change", change);
   const silent = methods.filter(({ point }) => !point).map(({ name }) => name);
   figure.prepend(make("div.plot", canvas, legend));
-  if (silent.length) figure.lastElementChild.append(` These never answer, and so have no mark: ${silent.join(", ")}.`);
+  if (silent.length)
+    figure.lastElementChild.append(` These never answer, and so have no mark: ${silent.join(", ")}.`);
   addEventListener("resize", draw);
   figure.closest("details")?.addEventListener("toggle", draw);
 
   return ({ plot }) => {
     for (const method of methods) {
       const { box, name } = method;
-      box.checked = plot ? plot.includes(JSON.stringify(name)) : usual.includes(method) || name === DATA.baseline;
+      box.checked = plot
+        ? plot.includes(JSON.stringify(name))
+        : usual.includes(method) || name === DATA.baseline;
     }
     if (plot) figure.closest("details")?.setAttribute("open", "");
     draw();

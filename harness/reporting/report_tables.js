@@ -12,8 +12,12 @@ function setUpTable(table, section, name) {
     const byText = (a, b) => sign * text(a).localeCompare(text(b), "en", { numeric: true });
     // A missing figure comes last in either direction.
     const byNumber = (a, b) => isNaN(number(a)) - isNaN(number(b)) || sign * (number(a) - number(b)) || 0;
-    table.tBodies[0].append(...(headers[column] ? rows.toSorted(holdsNumbers(column) ? byNumber : byText) : rows));
-    headers.forEach((header, n) => (header.ariaSort = n !== column ? null : sign > 0 ? "ascending" : "descending"));
+    table.tBodies[0].append(
+      ...(headers[column] ? rows.toSorted(holdsNumbers(column) ? byNumber : byText) : rows),
+    );
+    headers.forEach(
+      (header, n) => (header.ariaSort = n !== column ? null : sign > 0 ? "ascending" : "descending"),
+    );
   }
 
   headers.forEach((header, column) => {

@@ -134,6 +134,26 @@ def test_two_methods_are_set_against_each_other_in_a_view_that_can_be_linked(vie
     assert page("Object.fromEntries(new FormData(document.forms[0]))") == chosen
 
 
+def test_every_method_and_metric_is_described(view, lab, undrawn):
+    @register_method("mine")
+    class Mine(Method):
+        """Always says <b>gold0</b>."""
+
+        def predict(self, lm, queries, abstain):
+            return [Prediction("gold0", 0.9) for _ in queries]
+
+    lab.run("mine,vanilla-rag")
+    page = view("#key")
+    key = dict(page('all("tbody tr").map((row) => texts("td", row))'))
+    assert {"CF", "KF", "F1", "AUROC", "AURC", "PK", "CK", "vanilla-rag", "oracle"} <= key.keys()
+    assert key["mine"] == "Always says <b>gold0</b>."
+    open_board(page)
+    hints = dict(page('all("th").map((header) => [header.textContent, header.title])'))
+    assert all(hints[metric] == key[metric] for metric in ("Acc", "CF", "KF", "MFS", "Score", "F1", "AURC"))
+    page('click("nav a", "Instances").then(() => choose({ method: "mine" }))')
+    assert page('texts("#methods p")') == ["mine: Always says <b>gold0</b>. Seed 0 is shown."]
+
+
 def test_a_table_sorts_by_value_with_missing_figures_last(view, lab, undrawn):
     lab.run("knower,vanilla-rag,closed-book,mute", set="tau=0.5")
     page = view()
@@ -293,7 +313,7 @@ def test_a_phone_keeps_words_whole_and_names_in_view_and_the_dark_style_can_be_r
         table.parentNode.scrollLeft = 9999;
         return [table.parentNode.scrollLeft, all("td", table)[0].getBoundingClientRect().left];
     }})({RANKING})""")
-    assert scrolled > 100 and 0 <= name < 20
+    assert name - scrolled < 0 <= name < 20  # Had the name moved with the table, it would be off the screen.
     page.open(page("location.origin + location.pathname") + "#instances")
     assert min(page(backgrounds)) > 240 and max(page(letters)) < 130
 
