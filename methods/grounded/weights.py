@@ -37,23 +37,17 @@ def rate_claim(measured: Measured, weights: Sequence[Sequence[float]]) -> float:
     Each row of `weights` is a logistic regression against one way of being wrong, and a sentence must pass
     them all. A bare answer has too few words for them, so the entailment model decides alone.
     """
-    kind, verdict, features, evidence = (
-        measured.claim.kind,
-        measured.verdict,
-        measured.features,
-        measured.evidence,
-    )
+    verdict, features, evidence = measured.verdict, measured.features, measured.evidence
     if not evidence.text:
         return _NO_EVIDENCE
     entailed = compute_log_odds(verdict.entailed)
-    if kind == "answer":  # The model is too sure of these, so its log-odds are halved.
-        return (
-            entailed - compute_log_odds(_LEAST_FOR_ANSWER if evidence.whole else _LEAST_AGAINST_EXCERPT)
-        ) / 2
+    if measured.claim.kind == "answer":
+        least = _LEAST_FOR_ANSWER if evidence.whole else _LEAST_AGAINST_EXCERPT
+        # The model is too sure of these, so its log-odds are halved.
+        return (entailed - compute_log_odds(least)) / 2
     by_model = entailed - compute_log_odds(_LEAST_FOR_SENTENCE)
-    if (
-        kind == "opening"
-    ):  # It may take a step of reasoning, so on the passages' subject it need not be entailed.
+    if measured.claim.kind == "opening":
+        # It may take a step of reasoning, so on the passages' subject it need not be entailed.
         uncontradicted = -compute_log_odds(verdict.contradicted)
         return uncontradicted if features.covered > 1 / 3 else min(uncontradicted, by_model)
     by_weights = compute_log_odds(convert_to_chance(np.array(weights) @ features).prod())
