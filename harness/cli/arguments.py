@@ -48,7 +48,7 @@ def _convert_value(flag: str, texts: list[str], kind: object) -> object:
     """The flag's value in its declared type. A repeated flag gives a list, if it takes one."""
     if flag == FILES:
         return texts
-    if len(texts) == 1 or kind in (Names, Assignments):
+    if len(texts) == 1 or kind in (Names, Names | None, Assignments):
         return parse_value(",".join(texts), kind, flag)
     if kind == Context | None:
         return texts

@@ -11,6 +11,7 @@ from importlib.util import find_spec, resolve_name
 from pathlib import Path
 from types import ModuleType
 
+BUILT_IN_METHODS = "harness.methods."
 _STANDARD_LIBRARY = Path(sysconfig.get_path("stdlib")).resolve()
 
 
@@ -18,7 +19,8 @@ def find_own_imports(module: ModuleType) -> dict[str, Path]:
     """Map the name of each of the user's modules that `module` imports, directly or not, to its file.
 
     Imports inside functions count. The standard library, installed packages and the harness are not the
-    user's, but the rest of this module's own package is, wherever it is installed.
+    user's, but the rest of this module's own package is, wherever it is installed. For a built-in method,
+    that package is `harness.methods`.
     """
     file, package = getattr(module, "__file__", None), module.__package__ or ""
     # A plugin may add its folder to `sys.path` only when it is about to import from it.
@@ -46,6 +48,8 @@ def list_with_parents(name: str) -> list[str]:
 
 
 def _is_own(name: str, file: Path, package: str) -> bool:
+    if f"{package}.".startswith(BUILT_IN_METHODS):
+        return name.startswith(BUILT_IN_METHODS)
     top = name.partition(".")[0]
     installed = file.is_relative_to(_STANDARD_LIBRARY) or {"site-packages", "dist-packages"} & set(file.parts)
     return (

@@ -7,7 +7,7 @@ from pathlib import Path
 from types import CodeType
 
 from harness.core.options import Options
-from harness.core.own_modules import find_own_imports
+from harness.core.own_modules import BUILT_IN_METHODS, find_own_imports
 from harness.storage import digest
 
 # A plugin's file runs as a module whose name starts so.
@@ -27,6 +27,15 @@ def hash_source(cls: type[Options]) -> str | None:
     sources = _read_sources(cls)
     imported = sorted((file.name, file.read_text("latin-1")) for file in files)
     return digest(sources, *(each for each in imported if each[1] not in sources))[:16]
+
+
+@cache
+def hash_built_in(cls: type[Options]) -> str | None:
+    """Hash the file of a method in `methods/`, and the files there that it imports. A plugin has None."""
+    if not cls.__module__.startswith(BUILT_IN_METHODS):
+        return None
+    files = [Path(inspect.getfile(cls)), *find_own_imports(sys.modules[cls.__module__]).values()]
+    return digest(sorted(file.read_text("latin-1") for file in files))[:16]
 
 
 def hash_without_imports(cls: type[Options]) -> str:

@@ -7,6 +7,7 @@ from typing import Any
 
 from harness.backbone.checkpoint import find
 from harness.config import CALIBRATION_SHARE
+from harness.core.source_hash import hash_built_in
 from harness.data.plan import Plan
 from harness.grading.grader import Grader
 from harness.pipeline.evaluation import Evaluation
@@ -42,6 +43,7 @@ def record_method(session: EvaluationSession, done: Evaluation) -> Result:
         cost=cost,
         fits=reports,
         too_long=list(done.plan.too_long),
+        built_in_code=_hash_method(recipe),
         **shared,
     )
     settings = _collect_settings(session, done.plan, options=dict(recipe.options), code=recipe.code)
@@ -82,9 +84,14 @@ def find_stored(
         if not result.facts.fits:
             known["calibration_share"] = result.settings.calibration_share
         same = digest(wanted.model_copy(update=known).identity()) == digest(result.settings.identity())
-        if same and not _has_changed_folder(result.settings):
+        edited = result.facts.built_in_code != _hash_method(recipe)
+        if same and not edited and not _has_changed_folder(result.settings):
             return result
     return None
+
+
+def _hash_method(recipe: Recipe[Method] | None) -> str | None:
+    return hash_built_in(recipe.registry.get(recipe.name)) if recipe else None
 
 
 def _has_changed_folder(settings: Settings) -> bool:

@@ -238,6 +238,8 @@ class Facts(Stored):
     """What the matcher counted, such as replies that it could not parse."""
     plugins: list[str] = []
     """The names of the plugin files that were loaded."""
+    built_in_code: str | None = None
+    """A hash of the method's files in `methods/`. After an edit there, the result is made again."""
     demo: bool
     """Whether the data is a demo, and no benchmark."""
     skipped: int

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from harness import HarnessError, Method, register_method
+from harness.cli.arguments import parse_flags
 from harness.cli.commands import COMMANDS
 from harness.cli.reports import REPORTS
 from harness.core.flags import Names
@@ -241,3 +242,7 @@ def test_commands_with_no_model_load_no_torch_and_a_users_modules_shadow_nothing
     done = python("-c", script)
     assert done.returncode == 0, done.stderr
     assert all(word in done.stdout for word in ("saber", "triviaqa", "Abstain mode"))
+
+
+def test_a_flag_that_takes_a_list_may_be_repeated():
+    assert parse_flags("run", COMMANDS["run"], ["--backbone", "a", "--backbone", "b"]) == ["--backbone='a,b'"]

@@ -1,10 +1,14 @@
 import json
+import sys
+from importlib import import_module, invalidate_caches
 from pathlib import Path
 
 import pytest
 
 import harness
+import harness.methods
 from harness import HarnessError, Method, Prediction, register_method
+from harness.plugins.method import METHODS
 from harness.results import read
 from tests.models import save_classifier
 from tests.world import rows, write
@@ -120,6 +124,28 @@ def test_a_second_model_that_was_trained_again_makes_a_new_result(world):
         (row,) = (row for row in run(f'{TOP}method = "judged"') if row["method"] == "judged")
         assert row["metrics"]["acc"] == accuracy
     assert "already stored: 2" in world.cli("run", "--config", "e.toml")[2]
+
+
+def test_an_edit_in_the_methods_folder_makes_a_new_result(world, tmp_path, monkeypatch):
+    monkeypatch.setattr(harness.methods, "__path__", [*harness.methods.__path__, str(tmp_path)])
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    (tmp_path / "mine.py").write_text(
+        "from harness import Method, Prediction, register_method\n"
+        "from ._choice import PATH\n"
+        "@register_method('mine')\n"
+        "class Mine(Method):\n"
+        "    def predict(self, lm, queries, abstain):\n"
+        "        return [Prediction(getattr(paths, PATH).text) for paths in lm.paths(queries)]\n"
+    )
+    for path, accuracy in (("ck", 50), ("pk", 40)):
+        (tmp_path / "_choice.py").write_text(f"PATH = {path!r}")
+        invalidate_caches()
+        import_module("harness.methods.mine")
+        (row,) = (row for row in run(f'{TOP}method = "mine"') if row["method"] == "mine")
+        assert row["metrics"]["acc"] == accuracy
+        assert "already stored: 2" in world.cli("run", "--config", "e.toml")[2]
+        METHODS.remove("mine")
+        del sys.modules["harness.methods.mine"], sys.modules["harness.methods._choice"]
 
 
 def test_a_fixed_threshold_does_not_stand_for_a_tuned_one(world):
