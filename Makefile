@@ -6,7 +6,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 .PHONY: run test lint
 
 run: $(VENV)/.installed
-	$(BIN)/python -m harness run --method saber,closed-book,vanilla-rag --task demo --backbone smollm2-135m --limit 50
+	$(BIN)/python -m harness run --method saber,saber-fast,closed-book,vanilla-rag --task demo --backbone smollm2-135m --limit 50
 
 test: $(VENV)/.installed-dev
 	OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses 2 --dist loadfile

@@ -34,13 +34,14 @@ from harness.core.registry import Registry
 from harness.data.check import describe
 from harness.data.load import load_either
 from harness.data.own import read_queries
+from harness.data.plan import Plan
 from harness.deployment.fit import fit
 from harness.deployment.label import label
 from harness.deployment.load import load
 from harness.deployment.serve import serve
 from harness.errors import HarnessError
 from harness.pipeline.conflicts import conflicts
-from harness.pipeline.run import MethodsFailed, run
+from harness.pipeline.run import MethodsFailed, run_watched
 from harness.pipeline.score import score
 from harness.plugins.loading import load_plugins
 from harness.plugins.matcher import MATCHERS
@@ -48,7 +49,9 @@ from harness.plugins.method import METHODS
 from harness.plugins.recipes import format_assignments
 from harness.plugins.task import TASKS, Instance
 from harness.reporting.estimates import format_estimates
+from harness.reporting.summary import format_run
 from harness.reporting.tables import format_tables
+from harness.results import Result
 from harness.storage import cache_folder
 
 
@@ -66,15 +69,16 @@ class _ScoreFlags(JsonConfig, ScoreConfig):
 def run_(flags: dict[str, Any]) -> None:
     """Evaluate methods on tasks, and store the results."""
     as_json = flags.pop("json", False)
+    done: list[tuple[Result, Plan]] = []
     try:
-        rows = run(**flags)
+        rows = run_watched(flags, lambda result, plan: done.append((result, plan)))
     except MethodsFailed as error:
         _print_rows(error.rows, as_json)
         raise
-    if flags.get("dry_run"):
+    if as_json or flags.get("dry_run"):
         print(dumps(rows, indent=1) if as_json else format_estimates(rows))
-    else:
-        _print_rows(rows, as_json)
+    elif rows:
+        print(format_run(done))
 
 
 @configured_by(_ScoreFlags)

@@ -1,7 +1,7 @@
 """`run`: methods on tasks on backbones. One method's failure stops no other."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from statistics import fmean
@@ -58,6 +58,11 @@ def run(flags: dict[str, Any]) -> list[dict[str, Any]]:
         for row in run("vanilla-rag,tpc", "demo", limit=10, set={"tau": 0.6}):
             print(row["method"], row["metrics"]["acc"])
     """
+    return run_watched(flags, lambda result, plan: None)
+
+
+def run_watched(flags: dict[str, Any], watch: Callable[[Result, Plan], None]) -> list[dict[str, Any]]:
+    """Do as `run`, and show `watch` each result with its plan, which has the text that results lack."""
     schedule = make_schedule(list_runs(flags))
     several = sum(len(step.job.methods) for steps in schedule for step in steps) > 1
     rows: list[dict[str, Any]] = []
@@ -72,8 +77,9 @@ def run(flags: dict[str, Any]) -> list[dict[str, Any]]:
         if kind is RehearsalSession:
             return [row for steps in opened for row in estimate(steps)]
         for model, steps in zip(models, opened, strict=True):
-            for outcome in _run_steps(steps):
+            for outcome, plan in _run_steps(steps):
                 if isinstance(outcome, Result):
+                    watch(outcome, plan)
                     rows += outcome.rows
                 else:
                     failures.append(outcome)
@@ -89,11 +95,11 @@ def run(flags: dict[str, Any]) -> list[dict[str, Any]]:
     return rows
 
 
-def _run_steps(steps: Sequence[OpenStep]) -> Iterator[Result | Failure]:
+def _run_steps(steps: Sequence[OpenStep]) -> Iterator[tuple[Result | Failure, Plan]]:
     """Each result of one model's steps. A new one is stored as soon as it is ready."""
     answered = set()
     for step in steps:
-        yield from step.stored
+        yield from ((result, step.job.plan) for result in step.stored)
         if not (step.job.methods or step.job.oracle):
             continue
         log.info("%s", _describe_job(step.session, step.job.plan))
@@ -103,7 +109,7 @@ def _run_steps(steps: Sequence[OpenStep]) -> Iterator[Result | Failure]:
         for outcome in _run_job(step.session, step.job):
             if isinstance(outcome, Result):
                 write(outcome, step.folder)
-            yield outcome
+            yield outcome, step.job.plan
 
 
 def _answer_with_all_states(steps: Sequence[OpenStep]) -> None:

@@ -56,7 +56,10 @@ class EvaluationSession(Session):
         if plan.test and not kept.test:
             raise HarnessError("every test instance is too long.\nChoose a backbone with a longer window.")
         if ids := [i.id for i, too_long in new.items() if too_long]:
-            log.warning("left out %d instances that are too long for %s: %s", len(ids), name, some(ids))
+            log.warning(
+                "left out %d instances that are too long for %s: %s. Shorten their passages to test them",
+                *(len(ids), name, some(ids)),
+            )
         return kept
 
 

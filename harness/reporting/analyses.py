@@ -21,9 +21,10 @@ from harness.reporting.document import (
 )
 from harness.reporting.entries import Entry
 from harness.reporting.figures import Estimate
-from harness.reporting.findings import show_findings
-from harness.reporting.ranking import colour_entries, show_standings, show_value
+from harness.reporting.plots import choose_plotted
+from harness.reporting.ranking import build_ranking
 from harness.reporting.runs import find_differences
+from harness.reporting.standings import show_value
 from harness.reporting.tables import LABELS
 from harness.results.result import Trial, find_group
 from harness.scoring.metrics import METRICS
@@ -34,30 +35,39 @@ THRESHOLDS = tuple(step / 20 for step in range(1, 20))
 Grid = dict[tuple[int, int], float]
 
 
-def build_tau_sweep(board: Board) -> Page | None:
+def build_tau_sweep(board: Board, baseline: str) -> Page | None:
     """Shows every method that gives a confidence at each threshold. Returns None if there is none."""
     if not (entries := [entry for entry in board.entries if entry.confident]):
         return None
     swept = {entry: {tau: entry.sweep.measure_at(tau) for tau in THRESHOLDS} for entry in entries}
-    metrics, names = METRICS["abstain"], colour_entries(board)
-    panels = {
-        LABELS[metric]: {
-            names[entry.name]: [(tau, v) for tau, row in rows.items() if (v := row[metric]) is not None]
-            for entry, rows in swept.items()
-        }
-        for metric in metrics
-    }
+    metrics, plotted = METRICS["abstain"], choose_plotted(board, baseline)
     body: list[Block] = [
-        "The stored predictions, scored again at each threshold. These are test instances: a τ chosen from "
-        "this page would be tuned on them.",
-        Figure("tau", "Abstain-mode metrics against the threshold.", figures.draw_lines("τ", panels)),
+        "This page scores the stored predictions again at each threshold. They are test instances, so do not "
+        "choose a threshold here and then report its Score."
     ]
+    if names := {entry: name for entry, name in plotted.items() if entry in swept}:
+        panels = {
+            LABELS[m]: {
+                name: [(tau, v) for tau, row in swept[entry].items() if (v := row[m]) is not None]
+                for entry, name in names.items()
+            }
+            for m in metrics
+        }
+        caption = "The metrics at each threshold, for the methods of the board's figure that have one."
+        body.append(Figure("tau", caption, figures.draw_lines("τ", panels)))
     for entry, rows in swept.items():
         lines = [
             [f"{tau:.2f}", *(format_number(row[metric]) for metric in metrics)] for tau, row in rows.items()
         ]
         body += [Heading(entry.name), Table(["τ", *(LABELS[metric] for metric in metrics)], lines)]
-    return _build_page(board, "tau", "the τ sweep", entries, fold_sections(body))
+    return _build_page(
+        board,
+        "tau",
+        "other thresholds",
+        entries,
+        fold_sections(body),
+        ["τ", *map(LABELS.__getitem__, metrics)],
+    )
 
 
 def build_ablations(board: Board) -> Page | None:
@@ -84,7 +94,7 @@ def build_ablations(board: Board) -> Page | None:
         panels = {
             LABELS[m]: [_get_estimate(entry, board.task, m) for entry in family.values()] for m in metrics
         }
-        drawing = figures.draw_bars(colour_entries(board)[main.name].colour, list(family), panels)
+        drawing = figures.draw_bars(list(family), panels)
         body.append(
             Figure(f"ablations-{sanitize_name(main.label)}", "The variants, with 95% intervals.", drawing)
         )
@@ -140,7 +150,10 @@ def build_leave_one_out(board: Board, others: Sequence[Board], baseline: str) ->
         if entry.learns and not entry.control
     }
     by_task: list[Block] = [
-        Heading("Held out and in distribution"),
+        Heading("Fitted on other tasks, against fitted on the same task"),
+        *_describe_drops(board, twins),
+        "Held out is a method fitted on the other tasks, and in distribution is the same method fitted on "
+        "the tested task. Each difference is the held-out figure less the figure to its left.",
         "The baseline is the best, in that row, of the methods that learn nothing but a threshold; choosing "
         "it on the test instances favours it. The correction counts all of those methods.",
         DIFFERENCES_KEY,
@@ -149,9 +162,7 @@ def build_leave_one_out(board: Board, others: Sequence[Board], baseline: str) ->
         for metric in (metric for metric in DECISIVE if entry.get_mean(board.task, metric)):
             table = _tabulate_transfer(board, entry, twin, metric)
             by_task += [Heading(f"{entry.name}: {LABELS[metric]}", 3), table]
-    body = [*show_findings(board, baseline, _describe_drops(board, twins)), *show_standings(board, by_task)]
-    shown = [*board.entries, *filter(None, twins.values())]
-    return _build_page(board, "README", "leave one dataset out", shown, body)
+    return build_ranking(board, baseline, by_task, list(filter(None, twins.values())))
 
 
 def _describe_drops(board: Board, twins: Mapping[Entry, Entry | None]) -> Iterator[str]:
@@ -164,10 +175,15 @@ def _describe_drops(board: Board, twins: Mapping[Entry, Entry | None]) -> Iterat
 
 
 def _build_page(
-    board: Board, name: str, subject: str, entries: Sequence[Entry], body: Sequence[Block]
+    board: Board,
+    name: str,
+    subject: str,
+    entries: Sequence[Entry],
+    body: Sequence[Block],
+    terms: Sequence[str] = (),
 ) -> Page:
     title = f"{board.title}: {subject}"
-    return Page(f"{board.slug}/{name}.md", title, provenance.add_provenance(board, entries, body))
+    return Page(f"{board.slug}/{name}.md", title, provenance.complete_page(board, entries, body, terms))
 
 
 def _identify_method(entry: Entry) -> tuple[object, ...]:

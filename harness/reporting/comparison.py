@@ -1,17 +1,15 @@
 """Compares methods across backbones. Each is set against a baseline on its own backbone."""
 
-import math
 from collections.abc import Collection, Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from harness.plugins.recipes import format_assignments
-from harness.reporting import figures, provenance
+from harness.reporting import provenance
 from harness.reporting.boards import Board, hash_protocol, name_prompt
 from harness.reporting.differences import DIFFERENCES_KEY, Difference, compare_pairs, show_difference
-from harness.reporting.document import Block, Bullets, Content, Figure, Heading, Page, Table, fold_sections
-from harness.reporting.entries import Entry, join_names
-from harness.reporting.figures import Estimate
+from harness.reporting.document import Block, Bullets, Content, Heading, Page, Table
+from harness.reporting.entries import Entry
 from harness.reporting.runs import Mean, group_by
 from harness.reporting.tables import DEMO_NOTE, LABELS
 
@@ -27,17 +25,12 @@ class Standing:
     mean: Mean
     gap: Difference | None
 
-    @property
-    def significantly_higher(self) -> bool:
-        return self.gap is not None and self.gap.significant and self.gap.value > 0
-
 
 @dataclass(frozen=True)
 class Comparison:
     """Compares the boards' methods with the baseline, in the given metrics.
 
-    Without `tasks`, each board's tasks are pooled. Without `methods`, all are shown. With `by_size`, boards
-    that differ in their number of instances do not share a table.
+    Without `tasks`, each board's tasks are pooled. Without `methods`, all are shown.
     """
 
     boards: Sequence[Board]
@@ -45,7 +38,6 @@ class Comparison:
     metrics: Sequence[str]
     tasks: Sequence[str] = ()
     methods: Collection[str] = ()
-    by_size: bool = False
 
     @property
     def title(self) -> str:
@@ -60,7 +52,7 @@ class Comparison:
         return self.baseline
 
     def build_page(self) -> Page:
-        """Returns the tables alone, as `compare` prints them."""
+        """Returns the page that `compare` prints."""
         blocks: list[Block] = [
             f"{self.subject} {DIFFERENCES_KEY} Controls are in brackets, and † marks changed options."
         ]
@@ -70,23 +62,7 @@ class Comparison:
             for metric in self.metrics:
                 if standings := self._compare(alike, task, metric):
                     blocks += [Heading(LABELS[metric], 3), self._tabulate(alike, task, standings)]
-        return Page("backbones.md", self.title, blocks)
-
-    def build_illustrated_page(self) -> Page:
-        """Returns the findings and a figure for each set of comparable boards, with the tables folded."""
-        page = self.build_page()
-        opening: list[Block] = []
-        for index, (task, alike) in enumerate(self._list_sections(), 1):
-            each = (s for metric in self.metrics for s in self._compare(alike, task, metric))
-            if paired := [s for s in each if s.gap and s.gap.paired and not s.entry.control]:
-                where = task or f"{alike[0].pooled.n:,} instances of {alike[0].data_name}"
-                opening += [
-                    *self._show_winners(where, paired),
-                    self._show_gains(f"gain-{index}", where, paired),
-                ]
-        return Page(
-            page.path, page.title, [*opening, *fold_sections([*page.blocks, *self._show_provenance()])]
-        )
+        return Page("comparison.md", self.title, blocks)
 
     def shows(self, entry: Entry) -> bool:
         return not self.methods or bool(entry.aliases & {*self.methods, self.baseline})
@@ -154,7 +130,6 @@ class Comparison:
                 board.held_out,
                 board.anchor.judges_responses,
                 frozenset(() if self.tasks else board.settings.tasks),
-                self.by_size and board.pooled.n,
             )
 
         tasks: list[str | None] = [*self.tasks] or [None]
@@ -186,40 +161,6 @@ class Comparison:
             }
         )
         return [Standing(b, entry, task or b.task, metric, mean, gaps.get(entry)) for b, entry, mean in found]
-
-    def _show_winners(self, where: str, paired: Sequence[Standing]) -> list[Block]:
-        rows = []
-        for column in group_by(paired, lambda s: s.metric):
-            methods = group_by(column, lambda s: s.entry.full_label)
-            above = (own[0].entry for own in methods if all(s.significantly_higher for s in own))
-            rows.append([LABELS[column[0].metric], join_names(above)])
-        return [
-            f"On {where}, these methods are significantly above {self.baseline} on every backbone that they "
-            "ran on.",
-            Table(["Metric", "Methods"], rows, 2),
-        ]
-
-    def _show_gains(self, name: str, where: str, paired: Sequence[Standing]) -> Figure:
-        """The method that gains most in the last metric is at the top."""
-        panels: dict[str, dict[Entry, Estimate]] = {}
-        for s in paired:
-            if gap := s.gap and s.gap.paired:
-                panels.setdefault(f"Gain in {LABELS[s.metric]}", {})[s.entry] = gap.value, gap.low, gap.high
-        *_, last = panels.values()
-        backbones = {s.entry: provenance.name_board(s.board) for s in paired}
-        best_first = sorted(backbones, key=lambda e: -round(last[e][0], 6) if e in last else math.inf)
-        methods = group_by(best_first, lambda entry: entry.name)
-        entries = [entry for alike in methods for entry in sorted(alike, key=backbones.__getitem__)]
-        names = figures.colour_names(entry.name for entry in entries)
-        drawing = figures.draw_gains(
-            [(names[entry.name], backbones[entry]) for entry in entries],
-            {metric: [own.get(entry) for entry in entries] for metric, own in panels.items()},
-        )
-        caption = (
-            f"The gain over {self.baseline} on {where}, by backbone: in points, paired, with 95% intervals "
-            "that are not corrected for their number."
-        )
-        return Figure(name, caption, drawing)
 
     def _name_section(self, task: str | None, boards: Sequence[Board]) -> str:
         return task or ", ".join(boards[0].settings.tasks)
@@ -274,17 +215,6 @@ class Comparison:
         yield from provenance.describe_thresholds(shown)
         yield from provenance.describe_variants(board, shown)
         yield from provenance.describe_repeats(shown)
-
-    def _show_provenance(self) -> Iterator[Block]:
-        yield Heading("Settings, limits and commands")
-        for board in self.boards:
-            yield Heading(board.title, 3)
-            yield Bullets(
-                [*provenance.describe_setting(board), *provenance.describe_limits(board, board.entries)]
-            )
-            yield from provenance.show_commands(
-                result for entry in board.entries for result in entry.every_result
-            )
 
 
 def name_columns(boards: Sequence[Board]) -> list[str]:

@@ -101,10 +101,6 @@ class Page:
             if isinstance(block, Figure):
                 yield str(PurePosixPath(self.path).with_name(f"{block.name}.svg")), block
 
-    def flatten(self) -> "Page":
-        """Returns the page as a terminal can show it, with nothing folded and no figures."""
-        return Page(self.path, self.title, [b for b in _unfold(self.blocks) if not isinstance(b, Figure)])
-
 
 def fold_sections(blocks: Iterable[Block]) -> list[Block]:
     """Folds each section, from one heading of level 2 to the next, under its heading."""

@@ -132,6 +132,25 @@ class Entry:
         pooled = self.result.scores[-1]
         return 100 * fmean(mode.copied for mode in pooled.modes.values()) / pooled.n
 
+    @property
+    def never_answers(self) -> bool:
+        """This is true if the method abstained on every instance, with every seed."""
+        return self.get_value(self.result.scores[-1].task, "cov") == 0
+
+    @property
+    def faults(self) -> list[str]:
+        """Each fault is a reason not to take the entry's figures for the method's own work."""
+        shares = {"unparsed": self.unparsed, "copied": 0 if self.control else self.copied}
+        return [f"{share:.0f}% {fault}" for fault, share in shares.items() if share > 50]
+
+    @property
+    def cautions(self) -> list[str]:
+        """A reader needs these wherever the entry's Score stands without its coverage."""
+        return [*self.faults, *(["never answers"] if self.never_answers else [])]
+
+    def add_to_name(self, remarks: Sequence[str]) -> str:
+        return f"{self.name} ({', '.join(remarks)})" if remarks else self.name
+
     def list_rows(self, task: str, mode: Mode) -> list[Scores]:
         """Returns the task's scores in this mode, one row for each seed."""
         return [row for result in self.series.get(mode, ()) if (row := result.row(task))]

@@ -1,35 +1,79 @@
 """Says what a board found. A method is said to beat another only where a paired test says so."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 
+from harness.plugins.method import ORACLE
 from harness.reporting.boards import Board
-from harness.reporting.differences import DECISIVE, compare_best, compare_pairs, count_comparisons
-from harness.reporting.document import Block, Bullets, Table, format_interval, format_number
-from harness.reporting.entries import join_names
+from harness.reporting.differences import (
+    DECISIVE,
+    BestAgainstRest,
+    compare_best,
+    compare_pairs,
+    count_comparisons,
+)
+from harness.reporting.document import Block, Table, format_number
+from harness.reporting.entries import Entry, join_names
 from harness.reporting.tables import LABELS
 from harness.scoring.paired import LEVEL, adjust_by_holm
 
 
-def show_findings(board: Board, baseline: str, more: Iterable[str] = ()) -> list[Block]:
-    """Returns the opening of a board: its leader, any warnings, `more`, and a table against the baseline."""
-    sentences = [describe_leader(board), *_compare_with_never_answering(board), *_warn(board), *more]
-    return [Bullets(sentences), *_compare_with_baseline(board, baseline)]
+def find_leader(board: Board) -> BestAgainstRest | None:
+    """Finds the best method in the first decisive metric that the board has. Controls do not compete."""
+    return next(filter(None, (compare_best(board.entries, board.task, metric) for metric in DECISIVE)), None)
 
 
-def describe_leader(board: Board) -> str:
-    """Returns one sentence on the best method, in the first decisive metric that the board has."""
-    each = (compare_best(board.entries, board.task, metric) for metric in DECISIVE)
-    if not (found := next(filter(None, each), None)):
+def describe_leader(board: Board, baseline: str) -> str:
+    """Returns one sentence on the best method, and on how far ahead it is."""
+    if not (found := find_leader(board)):
         return "Only controls were run."
-    figure = format_number(found.best.get_value(board.task, found.metric))
-    if len(found.leaders) == 1 and (ends := found.best.get_interval(board.task, found.metric)):
-        figure += f" {format_interval(*ends)}"
-    start = f"The highest {LABELS[found.metric]} is {figure} ({join_names(found.leaders)})"
-    if not (found.leads and found.tested):
+    value = found.best.get_value(board.task, found.metric) or 0
+    names = ", ".join(entry.add_to_name(entry.cautions) for entry in found.leaders)
+    verb, figure = "has" if len(found.leaders) == 1 else "share", format_number(value)
+    if found.metric == "score" and value < 0:
+        figure += " (worse than never answering)"
+    lead = _describe_lead(board, found, baseline)
+    start = f"{names} {verb} the highest {LABELS[found.metric]}, {figure}{lead}"
+    if not found.leads:
+        return f"{start}, and no other method was run."
+    if not found.tested:
         return f"{start}, and no lead can be tested."
-    return (
-        f"{start}, significantly above {len(found.behind)} of the other methods ({len(found.leads)} in all)."
-    )
+    if not found.behind:
+        return f"{start}, and no method is significantly behind."
+    count, others = len(found.behind), len(found.leads)
+    who = "every other method" if count == others else f"{count} of the {others} other methods"
+    return f"{start}, and {who} {'is' if count in (1, others) else 'are'} significantly behind."
+
+
+def show_significant(board: Board, baseline: str) -> list[Block]:
+    """Says which methods differ significantly from never answering, and from the baseline."""
+    return [*_compare_with_never_answering(board), *_compare_with_baseline(board, baseline)]
+
+
+def explain_faults(entries: Sequence[Entry]) -> Iterator[str]:
+    """Says what the faults beside the entries' names mean."""
+    said = " ".join(fault for entry in entries for fault in entry.faults)
+    if "unparsed" in said:
+        yield "Unparsed: the method could not read most of the model's replies, and took its fallback."
+    if "copied" in said:
+        yield "Copied: most of the method's answers only repeat the answer of an example in the prompt."
+
+
+def _describe_lead(board: Board, found: BestAgainstRest, baseline: str) -> str:
+    """Sets the leader against the baseline or, on a board without it, against the best control."""
+    rival, role = board.find_entry(baseline), ""
+    if not rival:
+        controls = (entry for entry in board.entries if entry.control and entry.method != ORACLE)
+        values = {e: v for e in controls if (v := e.get_value(board.task, found.metric)) is not None}
+        rival, role = max(values, key=values.__getitem__, default=None), "the best control "
+    if not rival or rival in found.leaders:
+        return ""
+    pair = {rival: (found.best, rival, board.task, found.metric)}
+    gaps = compare_pairs(pair, count_comparisons(board.entries, board.task)) if rival.control else found.leads
+    if not (gap := gaps.get(rival)):
+        return ""
+    side, doubt = "below" if gap.value < 0 else "above", gap.paired and not gap.significant
+    lead = f", which is {abs(gap.value):.1f} points {side} {role}{rival.add_to_name(rival.cautions)}"
+    return f"{lead} but could be chance" if doubt else lead
 
 
 def _compare_with_never_answering(board: Board) -> Iterator[str]:
@@ -56,10 +100,3 @@ def _compare_with_baseline(board: Board, baseline: str) -> Iterator[Table]:
             rows.append([LABELS[metric], above, below])
     if rows:
         yield Table(["Metric", f"Significantly above {base.name}", "Significantly below it"], rows, 3)
-
-
-def _warn(board: Board) -> Iterator[str]:
-    if failing := [entry for entry in board.entries if entry.unparsed > 50]:
-        yield f"Most replies of {join_names(failing)} could not be parsed, so the figures show a fallback."
-    if copying := [entry for entry in board.entries if entry.copied > 50 and not entry.control]:
-        yield f"Most answers of {join_names(copying)} copy the answer of a demonstration in the prompt."

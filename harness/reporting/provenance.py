@@ -9,13 +9,15 @@ from harness.config import MATCHER, PROMPT
 from harness.errors import some
 from harness.plugins.method import METHODS, ORACLE, Method
 from harness.plugins.recipes import format_assignments
-from harness.plugins.task import TASKS
+from harness.plugins.task import TASKS, split_condition
 from harness.reporting.boards import Board, abbreviate_tasks, name_prompt
 from harness.reporting.document import Block, Bullets, Code, Folded
 from harness.reporting.entries import Entry, find_changed_options, has_threshold
+from harness.reporting.key import add_key
 from harness.reporting.runs import find_differences, group_by
 from harness.reporting.tables import DEMO_NOTE, format_option
 from harness.results import Result, Settings
+from harness.results.result import find_group
 from harness.scoring.outcomes import Cell
 
 # On fewer instances, the 95% interval of a share can be 20 points wide.
@@ -23,19 +25,49 @@ _SMALL_CELL = 100
 _CELL_METRICS: dict[Cell, str] = {"C10": "KF", "C01": "CF"}
 
 
-def add_provenance(board: Board, entries: Sequence[Entry], body: Iterable[Block]) -> list[Block]:
-    """Puts the data's size before the body, and these entries' setting, limits and commands after it."""
-    return [
-        describe_size(board),
+def complete_page(
+    board: Board, entries: Sequence[Entry], body: Iterable[Block], terms: Sequence[str] = ()
+) -> list[Block]:
+    """Puts what the board measures before the body, and a key, the setting and the commands after it."""
+    blocks = [
+        describe_board(board),
         *body,
         Folded("Setting and limits", [Bullets([*describe_setting(board), *describe_limits(board, entries)])]),
         Folded("Commands", show_commands(result for entry in entries for result in entry.every_result)),
     ]
+    return add_key(blocks, [entry.method for entry in entries], terms)
 
 
-def describe_size(board: Board) -> str:
-    size = f"The results are of {board.pooled.n:,} instances on {board.pooled.questions:,} questions."
-    return f"{size} {DEMO_NOTE}" if board.anchor.facts.demo else size
+def describe_board(board: Board) -> str:
+    """Returns one sentence on what the board measures."""
+    data = f"{board.pooled.n:,} instances of {board.data_name}{_describe_parts(board)}"
+    if board.anchor.judges_responses:
+        text = f"How well gates withhold another system's wrong responses, on {data}"
+    elif board.settings.answers:
+        text = f"How good the answers of {board.backbone} are, as others recorded them, on {data}"
+    else:
+        text = f"How well methods choose between the memory of {board.backbone} and a passage, on {data}"
+    if board.held_out:
+        text += ", when they have learned only from other tasks"
+    settings = board.settings
+    asks = not (settings.answers or board.anchor.judges_responses)
+    unusual = [f"the prompt {name_prompt(settings)}"] if asks and settings.prompt != PROMPT else []
+    if unusual := unusual + ([f"the matcher {settings.matcher}"] if settings.matcher != MATCHER else []):
+        text += f", with {' and '.join(unusual)}"
+    return f"{text}. {DEMO_NOTE}" if board.anchor.facts.demo else f"{text}."
+
+
+def _describe_parts(board: Board) -> str:
+    """Names the data's conditions, or describes one or two tasks in their own words, or names many."""
+    parts, known = [row.task for row in board.anchor.scores if not row.pooled], TASKS.all()
+    if conditions := list(dict.fromkeys(filter(None, (split_condition(part)[1] for part in parts)))):
+        return f" (conditions: {', '.join(conditions)})"
+    if len(parts) <= 2:
+        said = "; ".join(known[part].description.rstrip(".") for part in parts if part in known)
+    else:
+        groups = dict.fromkeys(find_group(part) or part for part in parts)
+        said = ", ".join(groups if len(groups) > 1 else parts)
+    return f" ({said})" if said not in ("", board.data_name) else ""
 
 
 def name_board(board: Board) -> str:
@@ -115,6 +147,8 @@ def describe_limits(board: Board, entries: Sequence[Entry]) -> Iterator[str]:
         yield f"Left out as too long for the backbone ({len(too_long):,}): {some(too_long)}."
     if facts.skipped:
         yield f"Rows left out as invalid: {facts.skipped:,}."
+    yield from describe_thresholds(entries)
+    yield from describe_variants(board, entries)
     yield from describe_repeats(entries)
     yield from _describe_moved_cells(board, entries)
     yield from dict.fromkeys(

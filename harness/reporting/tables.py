@@ -1,12 +1,15 @@
 """Formats the tables that `run` and `score` print in the terminal."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from textwrap import fill
 from typing import Any
 
 from tabulate import SEPARATING_LINE, tabulate
 
 from harness.errors import some
-from harness.reporting.document import format_interval, format_number
+from harness.plugins.method import METHODS, ORACLE
+from harness.reporting.document import format_interval
+from harness.reporting.key import TERMS, describe_method, list_paths
 from harness.reporting.runs import (
     Description,
     Mean,
@@ -16,9 +19,9 @@ from harness.reporting.runs import (
     find_differences,
     group_by,
 )
-from harness.results import Cost, FitReport, PrintedRow, Settings
+from harness.results import FitReport, PrintedRow, Settings
 from harness.scoring.metrics import AREAS, METRICS, REPORTED
-from harness.scoring.outcomes import CELLS, Mode
+from harness.scoring.outcomes import Mode
 from harness.storage import digest
 
 DEMO_NOTE = "The demo's questions are model-written. It shows the harness at work, and is no benchmark."
@@ -34,13 +37,21 @@ LABELS = {
     "auroc": "AUROC",
     "aurc": "AURC",
 }
+# Another system's responses have no cells, and so none of these.
+NEED_CELLS = ("cf", "kf", "mfs", "f1")
+MODE_TITLES: dict[Mode, str] = {
+    "answer": "Answer mode: the method must answer",
+    "abstain": "Abstain mode: the method may decline to answer",
+}
+_WIDTH = 100
 
 
 def format_tables(rows: Sequence[Mapping[str, Any]]) -> str:
-    """Returns each backbone's tables: the sizes of the cells, the metrics of each mode, and the cost."""
+    """Returns each backbone's table of each mode, with any notes, and then one key to them all."""
     # Two folders may have one name.
+    printed = list(map(PrintedRow.model_validate, rows))
     groups = group_by(
-        map(_add_backbone, map(PrintedRow.model_validate, rows)),
+        map(_add_backbone, printed),
         lambda row: digest(row.cells and (row.backbone, row.settings.revision), _describe_table(row)),
     )
     parts: list[str] = []
@@ -50,7 +61,25 @@ def format_tables(rows: Sequence[Mapping[str, Any]]) -> str:
         parts += _format_backbone(
             _name_variants(group), add_differences(_name_answerer(group[0]), differences)
         )
-    return "\n\n".join(parts)
+    methods = list(dict.fromkeys(row.method for row in sorted(printed, key=lambda row: row.control)))
+    columns = (
+        name for own in groups for mode in own[0].modes for name in _choose_columns(own, mode).values()
+    )
+    key = {term: TERMS[term] for term in (*columns, *list_paths(methods))}
+    # Answers made elsewhere may be of a method that the harness has never seen.
+    key |= {name: describe_method(name) for name in methods if name in (ORACLE, *METHODS.all())}
+    return "\n\n".join([*parts, f"Key\n{format_fields(key)}"])
+
+
+def format_fields(fields: Mapping[str, str]) -> str:
+    """Returns an indented line for each name and its text. A long text goes on under its own start."""
+    width = max(map(len, fields)) + 2
+    return "\n".join(wrap_text(text, f"  {name:{width}}", " " * (width + 2)) for name, text in fields.items())
+
+
+def wrap_text(text: str, first: str = "", rest: str = "") -> str:
+    """Breaks the text into lines that fit a terminal, and keeps a name such as "a-b" whole."""
+    return fill(text, _WIDTH, initial_indent=first, subsequent_indent=rest, break_on_hyphens=False)
 
 
 def list_tuned_values(fits: Sequence[FitReport]) -> dict[str, str]:
@@ -91,7 +120,7 @@ def _add_backbone(row: PrintedRow) -> PrintedRow:
 
 
 def _name_answerer(row: PrintedRow) -> str:
-    return f"Cells of {row.backbone}" if row.cells else "Another system's responses"
+    return row.backbone if row.cells else "Another system's responses"
 
 
 def _describe_table(row: PrintedRow) -> Description:
@@ -116,30 +145,34 @@ def _name_variants(rows: Sequence[PrintedRow]) -> list[PrintedRow]:
 
 def _format_backbone(rows: Sequence[PrintedRow], name: str) -> Iterator[str]:
     seeds = group_by(rows, lambda row: row.settings.seed)
-    first = rows[0]
-    by_task = {row.task: row for row in seeds[0]}
-    sizes = [[task, row.n, *(row.cells or {}).values()] for task, row in by_task.items()]
-    if first.cells:
-        title = f"{name} (first digit: PK right; second: CK right)"
-        yield f"{title}\n" + _tabulate(sizes, ["task", "n", *CELLS], 1)
-    else:
-        title = f"{name} (they have no cells, and so no CF, KF, MFS or F1)"
-        yield f"{title}\n" + _tabulate(sizes, ["task", "n"], 1)
+    pooled = list({row.task: row for row in seeds[0]}.values())[-1]
+    tasks = ", ".join(pooled.settings.tasks)
+    opening = f"{name} on {tasks}: {pooled.n:,} instances of {pooled.questions:,} questions."
+    if cells := pooled.cells:
+        opening += (
+            f" Only memory is right on {cells['C10']:,}, only the passage on {cells['C01']:,}, both on "
+            f"{cells['C11']:,}, and neither on {cells['C00']:,}."
+        )
+    yield wrap_text(opening)
     spread = f"mean ± standard deviation of {len(seeds)} seeds" if len(seeds) > 1 else "with 95% intervals"
-    for mode in first.modes:
-        yield f"{mode.capitalize()} mode (%, {spread})\n" + _format_metrics(rows, mode)
-    widest = list(by_task)[-1]
-    if run := [row for row in seeds[0] if row.task == widest and row.cost]:
-        yield f"Conduct and cost on {widest}\n" + _format_conduct(run)
-    if notes := list(_list_notes(rows)):
-        yield "\n".join(notes)
+    for mode in rows[0].modes:
+        yield f"{MODE_TITLES[mode]} (%, {spread})\n" + _format_metrics(rows, mode)
+    if notes := [*_count_faults([row for row in seeds[0] if row.task == pooled.task]), *_list_notes(rows)]:
+        yield "\n".join(wrap_text(note, rest="  ") for note in notes)
+
+
+def _choose_columns(rows: Sequence[PrintedRow], mode: Mode) -> dict[str, str]:
+    """Returns each column's heading, by its metric."""
+    metrics = REPORTED[mode] if any(row.metrics.get("aurc") is not None for row in rows) else METRICS[mode]
+    columns = {m: LABELS[m] for m in metrics if rows[0].cells or m not in NEED_CELLS}
+    return columns | ({"misled": "Misled"} if any(row.modes[mode].misleading for row in rows) else {})
 
 
 def _format_metrics(rows: Sequence[PrintedRow], mode: Mode) -> str:
-    metrics = REPORTED[mode] if any(row.metrics.get("aurc") is not None for row in rows) else METRICS[mode]
-    misleading = any(row.modes[mode].misleading for row in rows)
+    columns, tasks = _choose_columns(rows, mode), group_by(rows, lambda row: row.task)
+    skipped = int(len(tasks) == 1)  # A lone task needs no column.
     body: list[Any] = []
-    for of_task in group_by(rows, lambda row: row.task):
+    for of_task in tasks:
         if body:
             body.append(SEPARATING_LINE)
         for seeds in group_by(sorted(of_task, key=lambda row: row.control), lambda row: row.method):
@@ -147,15 +180,16 @@ def _format_metrics(rows: Sequence[PrintedRow], mode: Mode) -> str:
             name = f"({row.method})" if row.control else row.method
             if mode == "abstain" and not row.prompted_to_abstain:
                 name += " *"
-            body.append([row.task, name, *(_format_value(seeds, metric) for metric in metrics)])
-            if misleading:
-                body[-1].append(_align(average(each.modes[mode].misled_share for each in seeds)))
-    headers = ["task", "method", *(LABELS[metric] for metric in metrics), *(["Misled"] if misleading else [])]
-    return _tabulate(body, headers, len(headers))
+            body.append([row.task, name, *(_format_value(seeds, mode, m) for m in columns)][skipped:])
+    return tabulate(
+        body, ["task", "method", *columns.values()][skipped:], disable_numparse=True, preserve_whitespace=True
+    )
 
 
-def _format_value(seeds: Sequence[PrintedRow], metric: str) -> str:
+def _format_value(seeds: Sequence[PrintedRow], mode: Mode, metric: str) -> str:
     """The areas go without their intervals, to fit a terminal."""
+    if metric == "misled":
+        return _align(average(row.modes[mode].misled_share for row in seeds))
     figure, ends = _align(average(row.metrics.get(metric) for row in seeds)), seeds[0].intervals.get(metric)
     return (
         f"{figure} {format_interval(*ends)}".rstrip()
@@ -169,47 +203,33 @@ def _align(figure: Mean | None) -> str:
     return value.rjust(5) + space + deviation
 
 
-def _format_conduct(rows: Sequence[PrintedRow]) -> str:
-    body = []
+def _count_faults(rows: Sequence[PrintedRow]) -> Iterator[str]:
+    """Yields a note on each method that had trouble with over a tenth of the model's replies."""
     for row in rows:
-        modes, cost = list(row.modes.values()), row.cost or Cost()
-        trusted, calibration = modes[0].trusted, modes[0].calibration
-        body.append(
-            [
-                row.method,
-                f"{trusted.pk}/{trusted.ck}" if trusted.pk or trusted.ck else "-",
-                f"{sum(mode.unparsed for mode in modes)}/{row.n * len(modes)}",
-                f"{sum(mode.copied for mode in modes)}/{row.n * len(modes)}",
-                f"{row.cut_off}/{row.replies}",
-                format_number(calibration.auroc if calibration else None, ".2f"),
-                format_number(calibration.ece if calibration else None, ".2f"),
-                f"{cost.tokens_read:,}",
-                f"{cost.tokens_written:,}",
-                f"{cost.tokens_trained:,}",
-                f"{cost.train_seconds:.0f}",
-            ]
-        )
-    conduct = ["PK/CK", "unparsed", "copied", "cut off", "AUROC", "ECE"]
-    return _tabulate(body, ["method", *conduct, "read", "written", "trained", "fit s"], 1)
+        modes, asked = row.modes.values(), row.n * len(row.modes)
+        for count, total, fault in (
+            (sum(m.unparsed for m in modes), asked, "replies could not be parsed, so it took its fallback"),
+            (sum(m.copied for m in modes), asked, "answers only repeat an example in the prompt"),
+            (row.cut_off, row.replies, "replies were cut off at their limit of tokens"),
+        ):
+            if count > total / 10:
+                yield f"{row.method}: {count:,} of {total:,} {fault}."
 
 
 def _list_notes(rows: Sequence[PrintedRow]) -> Iterator[str]:
     first = rows[0]
     if any(not row.prompted_to_abstain for row in rows):
         yield "* Not prompted to abstain: only refusals that the answers happen to hold count."
-    if any(conduct.misleading for row in rows for conduct in row.modes.values()):
-        yield "Misled: how often the answer is a misleading passage's own, where the data has that."
-    if any(conduct.copied for row in rows for conduct in row.modes.values()):
-        yield "Copied: answers that repeat the answer of a demonstration in the prompt."
     if any(row.settings.seed != first.settings.seed for row in rows):
-        yield f"The cells, conduct and cost are those of seed {first.settings.seed}."
+        yield f"The counts are those of seed {first.settings.seed}."
     for row, *_ in group_by(rows, lambda row: (row.method, row.settings.seed)):
         for name, values in list_tuned_values(row.fits).items():
-            yield f"Tuned {row.method}.{name}, by fold of seed {row.settings.seed}: {values}."
+            if name != "tau" or "never" in values:
+                yield f"Tuned {row.method}.{name}, by fold of seed {row.settings.seed}: {values}."
     if first.demo:
         yield DEMO_NOTE
     if (first.settings.split or "").startswith("cv") and any(row.fits for row in rows):
-        yield "Cross-fitted: the intervals leave out the variance of refitting."
+        yield "The intervals allow for which questions were drawn, but not for the luck of training."
     if too_long := sorted({id for row in rows for id in row.too_long}):
         yield f"Left out as too long for the backbone ({len(too_long):,}): {some(too_long)}."
     if cost := first.matcher_cost:
@@ -217,9 +237,3 @@ def _list_notes(rows: Sequence[PrintedRow]) -> Iterator[str]:
         yield f"Judging {first.method} took the matcher {cost.tokens:,} tokens{counts}."
     if first.skipped:
         yield f"Rows left out as invalid: {first.skipped:,}."
-
-
-def _tabulate(body: Sequence[Any], headers: Sequence[str], texts: int) -> str:
-    """The first `texts` columns are aligned left, and the rest right."""
-    align = ["left"] * texts + ["right"] * (len(headers) - texts)
-    return tabulate(body, headers, disable_numparse=True, preserve_whitespace=True, colalign=align)

@@ -43,5 +43,5 @@ def count_parameters(model: Logistic) -> int:
 def warn_of_one_class(model: Logistic) -> list[str]:
     """Return the warning that a fit should report if the model saw a single class."""
     if model["weights"] is None:
-        return ["a training set has a single class, so every input gets the base rate"]
+        return ["its training data has a single class. Raise --limit, or add data with --train-on"]
     return []

@@ -57,10 +57,9 @@ class Saber(Method):
         read_features(lm, queries, self._list_pairs(lm.card.depth, validation), self._tracing())
 
     def fit(self, lm: Backbone, train: Sequence[Example], val: Sequence[Example]) -> dict[str, Any]:
-        pairs, warnings = self._list_pairs(lm.card.depth, len(val)), list(_warn_of_shortages(train, val))
-        if pairs != self._list_pairs(lm.card.depth, ENOUGH_TO_SEARCH):
-            few = f"under {ENOUGH_TO_SEARCH}" if self.search == "band" else "no"
-            warnings.append(f"{few} validation instances: the middle layer is used, unsearched")
+        pairs = self._list_pairs(lm.card.depth, len(val))
+        unsearched = pairs != self._list_pairs(lm.card.depth, ENOUGH_TO_SEARCH)
+        warnings = list(_warn_of_shortages(train, unsearched))
 
         features = read_features(lm, [example.query for example in (*train, *val)], pairs, self._tracing())
         training = Training(**{option.name: getattr(self, option.name) for option in fields(Training)})
@@ -103,11 +102,12 @@ class Saber(Method):
         return Tracing(self.traces, decoding, evaluate=self.states == "evaluation")
 
 
-def _warn_of_shortages(train: Sequence[Example], val: Sequence[Example]) -> Iterator[str]:
-    if len(train) < ENOUGH_TO_TRAIN:
-        yield f"the probes are short of data: under {ENOUGH_TO_TRAIN:,} training instances (see --train-on)"
-    for side, label in (("PK", "pk_right"), ("CK", "ck_right")):
+def _warn_of_shortages(train: Sequence[Example], unsearched: bool) -> Iterator[str]:
+    more = "Use a larger --task or --limit, or add data with --train-on"
+    lacks = [f"to train well (under {ENOUGH_TO_TRAIN:,} instances)"] if len(train) < ENOUGH_TO_TRAIN else []
+    lacks += ["to choose a layer, so it reads the middle one"] if unsearched else []
+    if lacks:
+        yield f"it has too little data {' or '.join(lacks)}. {more}"
+    for source, label in (("memory", "pk_right"), ("the passage", "ck_right")):
         if len({getattr(example, label) for example in train}) < 2:
-            yield f"in a training set {side} has a single class: its belief is the base rate"
-        elif len({getattr(example, label) for example in val}) < 2:
-            yield f"in a validation set {side} has no AUROC: its probe stops early on the loss"
+            yield f"{source} is always right or always wrong in its training data. {more}"

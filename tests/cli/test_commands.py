@@ -141,7 +141,7 @@ def test_a_list_may_be_given_by_repeating_its_flag(world):
 def test_a_run_opens_by_stating_its_backbone_data_split_and_sizes(world):
     _, out, err = world.cli("run", "closed-book", "demo", "--backbone", "m", "--limit", "4")
     assert err.startswith("m (float32, cpu) | demo | split cv5 | 8 test instances, 4 questions | ")
-    assert out.startswith("Cells of m")
+    assert "m on demo: 8 instances of 4 questions." in out
 
 
 def test_an_interrupt_says_how_to_go_on(world):

@@ -107,6 +107,7 @@ def test_results_come_by_condition_and_two_conditions_are_paired_by_question(dat
     assert list(accuracy.values()) == [100, 0, 0, 33.3, 33.3]
     assert printed[1]["cells"]["C10"] == 10 and printed[1]["modes"]["answer"]["misled"] == 30
     between = ["compare", "--between", "true,none", "--metric", "acc"]
+    assert dated.cli(*between)[1].startswith("# Each method in two conditions")
     assert values(dated.cli(*between)[1], "vanilla-rag", "true", "none", "Δ") == [100, 33.3, 66.7]
     by_file = ["--task", "made.jsonl"]
     for again in ([], by_file, ["--task", "made/true"], ["--matcher", "paper", *by_file]):

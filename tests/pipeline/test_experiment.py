@@ -159,7 +159,7 @@ def test_a_sweep_is_printed_as_rows_of_its_own_and_not_as_seeds(world, knob):
         f'{TOP}method = "knob"\nmode = "answer"\n[sweep]\nturn = [0, 1]\nprompt = ["plain", "short"]'
     )
     _, out, _ = world.cli("run", "--config", "e.toml")
-    accuracies = [line.split()[1:4] for line in out.splitlines() if line.startswith("qa ") and "knob" in line]
+    accuracies = [line.split()[:3] for line in out.splitlines() if line.startswith("knob") and "[" in line]
     assert accuracies == [["knob", "(turn=0.0)", "40.0"], ["knob", "(turn=1.0)", "50.0"]] * 2
     assert "(prompt=plain)" in out and "(prompt=short)" in out
     assert len(json.loads(world.cli("run", "--config", "e.toml", "--json")[1])) == 6

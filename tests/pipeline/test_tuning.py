@@ -84,7 +84,8 @@ def test_an_option_and_the_threshold_are_chosen_stored_and_shown(world, fits):
     assert tuned(row) == [{"follows": True, "tau": pytest.approx(0.3)}] * 5
     assert row["metrics"]["score"] == 50
     assert row["settings"]["tune"] == {"follows": [False, True], "tau": []}
-    assert "Tuned sure.tau, by fold of seed 0: 0.3" in world.cli("run", "sure", "qa.jsonl")[1]
+    shown = world.cli("run", "sure", "qa.jsonl", "--tune", "sure.follows=false:true")[1]
+    assert "Tuned sure.follows, by fold of seed 0: true, true" in shown
 
 
 def test_the_threshold_is_tuned_unless_the_user_or_the_author_sets_it(world, fits):

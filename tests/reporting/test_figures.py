@@ -6,9 +6,11 @@ import numpy as np
 import pytest
 from matplotlib.figure import Figure
 
+from harness import Method, Prediction, register_method
 from harness.reporting import figures
+from tests.world import number, rows, write
 
-NAMES = list(figures.colour_names(f"a-long-method-{index}+tuned †" for index in range(33)).values())
+NAMES = figures.style_names(f"a-long-method-{index}+tuned †" for index in range(figures.MOST_METHODS))
 
 # How linear RGB looks with full colour vision, and with each kind of cone missing (Machado et al., 2009).
 VISION = [
@@ -29,8 +31,8 @@ def convert_to_lab(colour, vision):
 
 
 @pytest.mark.parametrize("vision", VISION, ids=["full", "protan", "deutan", "tritan"])
-def test_32_methods_have_colours_that_are_10_apart_in_cielab_with_any_colour_deficiency(vision):
-    seen = [convert_to_lab(name.colour, vision) for name in NAMES[:32]]
+def test_a_figures_methods_have_colours_that_are_10_apart_in_cielab_with_any_colour_deficiency(vision):
+    seen = [convert_to_lab(name.colour, vision) for name in NAMES]
     assert min(np.linalg.norm(one - other) for one, other in combinations(seen, 2)) >= 10
 
 
@@ -43,31 +45,52 @@ def test_a_method_keeps_its_own_colour_in_all_the_figures_of_a_board(lab, undraw
         dict(re.findall(r"text='(.*?)', colour='(.*?)'", drawn[name]))
         for name in ("cost", "risk-coverage", "tau")
     )
-    assert len(set(risk.values())) == 4 and len(tau) == 2 and len(cost) >= 3
-    assert (
-        cost.items() <= risk.items() and tau.items() <= risk.items() and risk["tpc"] in drawn["ablations-tpc"]
-    )
+    assert len(set(risk.values())) == 3 and len(tau) == 2 and len(cost) == 3
+    assert cost.items() <= risk.items() and tau.items() <= risk.items()
 
 
-@pytest.mark.parametrize(
-    "draw", [figures.draw_score_against_cost, lambda at: figures.draw_risk_coverage({}, at, 50)]
-)
-def test_marks_and_labels_cover_nothing_and_keep_their_colour_where_methods_tie(monkeypatch, draw):
-    drawn, save = [], Figure.savefig
+def test_marks_that_tie_stay_at_their_values_and_the_legend_fits(monkeypatch):
+    points, seen = [(100, 40), (100, 40), (100, 40), (99.5, 41), (0.5, 100), (50, 0)], []
 
-    def measure_and_save(canvas, *arguments, **keywords):
+    def measure(canvas, *_, **__):
         (axes,) = canvas.axes
         canvas.draw_without_rendering()
-        marks = [line for line in axes.lines if line.get_marker() == "o"]
-        assert len(marks) == len(NAMES)
-        assert {(text.get_text(), text.get_color()) for text in axes.texts} == set(NAMES)
-        drawn.extend(artist.get_window_extent().frozen() for artist in (*marks, *axes.texts))
-        assert all(canvas.bbox.contains(*corner) for box in drawn for corner in box.corners())
-        save(canvas, *arguments, **keywords)
+        seen.extend(line for line in axes.lines if line.get_marker() != "None" and len(line.get_xdata()) == 1)
+        assert all(line.get_transform() == axes.transData for line in seen)
+        assert all(axes.viewLim.contains(*point) for point in points)
+        assert all(
+            canvas.bbox.contains(*corner) for corner in axes.get_legend().get_window_extent().corners()
+        )
+        save(canvas, *_, **__)
 
-    monkeypatch.setattr(Figure, "savefig", measure_and_save)
-    draw({name: (100 if index % 8 else 20, index % 7 * 15) for index, name in enumerate(NAMES)})
-    assert drawn and not any(one.overlaps(other) for one, other in combinations(drawn, 2))
+    save = Figure.savefig
+    monkeypatch.setattr(Figure, "savefig", measure)
+    figures.draw_risk_coverage({name: ([], point) for name, point in zip(NAMES, points, strict=True)}, 50)
+    assert [tuple(*line.get_xydata()) for line in seen] == points
+    assert len({line.get_marker() for line in seen}) == len(points)
+
+
+def test_a_handful_of_methods_are_drawn_and_those_that_never_answer_are_named(lab, undrawn):
+    # Each knows the items under its number, and abstains on the rest. So 49 would cover 50.
+    counts = (50, 49, 40, 30, 20, 10, 5)
+    for count in counts:
+
+        @register_method(f"upto{count}")
+        class Knowing(Method):
+            def predict(self, lm, queries, abstain, count=count):
+                items = (number(query.question) for query in queries)
+                return [Prediction(f"gold{item}" if item < count else None) for item in items]
+
+    write("qa.jsonl", rows(range(50)))
+    lab.run(",".join([*(f"upto{count}" for count in counts), "vanilla-rag", "mute"]), backbone="m")
+    assert lab.cli("leaderboard")[0] == 0
+    drawn = Path("leaderboards/qa.m/risk-coverage.svg").read_text()
+    assert re.findall(r"text='(.*?)'.*?\(\[\], \((.*?)\)\)", drawn) == [
+        *((f"upto{count}", f"{2.0 * count}, 0.0") for count in (50, 40, 30, 20, 10)),
+        ("vanilla-rag", "100.0, 50.0"),
+    ]
+    page = Path("leaderboards/qa.m/README.md").read_text()
+    assert "shows 6 of the 9 methods" in page and "so they have no risk and no mark: mute." in page
 
 
 def test_figures_are_written_as_pdf_on_request_and_no_other_pdf_is_touched(lab):

@@ -1,12 +1,12 @@
-import re
 from pathlib import Path
 
 from harness import Method, Prediction, register_method, run
 from harness.plugins.prompt import SHORT
 from harness.reporting.boards import build_boards
 from harness.reporting.document import Page, render_markdown
-from harness.reporting.findings import show_findings
-from harness.reporting.ranking import choose_marks
+from harness.reporting.findings import describe_leader, show_significant
+from harness.reporting.key import TERMS
+from harness.reporting.standings import choose_marks
 from harness.reporting.tables import format_tables
 from harness.results import read
 from tests.tables import cells, read_rows, values
@@ -18,40 +18,52 @@ ABOVE_AND_BELOW = ("Significantly above vanilla-rag", "Significantly below it")
 def read_board():
     """Returns the one stored board, and its findings as Markdown."""
     (board,) = build_boards(read(Path("results")))
-    return board, render_markdown(Page("", "", show_findings(board, "vanilla-rag")))
+    return board, render_markdown(
+        Page("", "", [describe_leader(board, "vanilla-rag"), *show_significant(board, "vanilla-rag")])
+    )
 
 
-def test_a_board_opens_with_its_findings_one_ranking_and_one_figure(lab, undrawn):
+def read_index():
+    return Path("leaderboards/README.md").read_text()
+
+
+def test_a_board_opens_with_its_leader_one_table_one_figure_and_a_key(lab, undrawn):
     write("qa.jsonl", rows(range(90)))
     lab.run("knower,vanilla-rag,mute", backbone="m")
     assert lab.cli("leaderboard")[0] == 0
     opening, _, rest = Path("leaderboards/qa.m/README.md").read_text().partition("<details>")
     # knower is right on 120 of 180 instances, and wrong on 60, where vanilla-rag has 90 of each.
-    lead = re.search(
-        r"The highest Score is 33.3 .* \(knower\), significantly above 2 of .* \(2 in all\)", opening
+    lead = (
+        "knower has the highest Score, 33.3, which is 33.3 points above vanilla-rag, and every other method "
+        "is significantly behind."
     )
-    assert lead and "# m on qa" in opening and "Significantly above that: knower." in opening
-    assert cells(opening, "Acc", *ABOVE_AND_BELOW) == ["knower", "mute"]
-    assert cells(opening, "Score", *ABOVE_AND_BELOW) == ["knower", "none"]
+    assert lead in opening and lead in read_index() and "# m on qa" in opening
     assert (opening.count("| Method "), opening.count("![")) == (1, 1)
+    table = [row for row in read_rows(opening) if "Method" in row]
+    explained = {row.get("Term") or row.get("Name") for row in read_rows(opening)}
+    assert {*list(table[0])[1:], *(row["Method"].strip("()") for row in table)} <= explained
+    assert cells(rest, "KF", "Meaning") == [TERMS["KF"]]
+    assert "Significantly above that: knower." in rest
+    assert cells(rest, "Acc", *ABOVE_AND_BELOW) == ["knower", "mute"]
+    assert cells(rest, "Score", *ABOVE_AND_BELOW) == ["knower", "none"]
     assert "run --method knower,mute,oracle,vanilla-rag " in rest.partition("<summary>Commands")[2]
-    assert any(
-        lead[0] in row.get("What it found", "")
-        for row in read_rows(Path("leaderboards/README.md").read_text())
-    )
 
 
 def test_a_lead_within_noise_is_not_claimed_and_nothing_is_marked(lab):
     write("qa.jsonl", rows(range(90)))
     lab.run("knower,vanilla-rag", set="upto=6,knower.tau=0.5")
     board, said = read_board()
-    assert re.search(r"Score is 2.2 .* \(knower †\), significantly above 0 of", said)
+    assert (
+        "knower † has the highest Score, 2.2, which is 2.2 points above vanilla-rag but could be chance"
+        in said
+    )
+    assert "no method is significantly behind" in said
     assert "Significantly above that: none." in said
     assert cells(said, "Acc", *ABOVE_AND_BELOW) == ["none", "none"]
     assert choose_marks(board.entries, "qa", "acc") == {}
 
 
-def test_all_who_tie_for_the_lead_are_named_and_so_is_a_method_that_mostly_falls_back(lab):
+def test_all_who_tie_for_the_lead_are_named_and_so_is_a_method_that_mostly_falls_back(lab, undrawn):
     @register_method("mumbler")
     class Mumbler(Method):
         def predict(self, lm, queries, abstain):
@@ -63,8 +75,11 @@ def test_all_who_tie_for_the_lead_are_named_and_so_is_a_method_that_mostly_falls
     write("qa.jsonl", rows(range(90)))
     lab.run("mumbler,vanilla-rag")
     _, said = read_board()
-    assert "The highest Score is 0.0 (mumbler, vanilla-rag), significantly above 0 of" in said
-    assert "Most replies of mumbler could not be parsed" in said
+    assert "mumbler (75% unparsed), vanilla-rag share the highest Score, 0.0, and no method is" in said
+    assert lab.cli("leaderboard")[0] == 0
+    opening = Path("leaderboards/qa.smollm2-360m/README.md").read_text().partition("<details>")[0]
+    assert values(opening, "mumbler (75% unparsed)", "Acc") == [50] and "- Unparsed: " in opening
+    assert next(read_rows(read_index()))["mumbler"] == "0.0 (50.0) 75% unparsed"
 
 
 def test_answers_copied_from_a_demonstration_are_counted_in_the_tables_and_the_findings(lab, undrawn):
@@ -75,11 +90,11 @@ def test_answers_copied_from_a_demonstration_are_counted_in_the_tables_and_the_f
 
     # It copies on 7 of the 10 questions, each of which has two instances and is asked in two modes.
     printed = format_tables(run("parrot,vanilla-rag", "qa.jsonl", backbone="m"))
-    assert cells(printed, "parrot", "unparsed", "copied") == ["0/40", "28/40"]
+    assert "parrot: 28 of 40 answers only repeat an example" in printed and "parsed" not in printed
     assert lab.cli("leaderboard")[0] == 0
     page = Path("leaderboards/qa.m/README.md").read_text()
-    assert "- Most answers of parrot copy the answer of a demonstration in the prompt." in page
-    assert values(page, "parrot", "Unparsed (%)", "Copied from a demonstration (%)") == [0, 70]
+    assert "| parrot (70% copied) " in page and "- Copied: " in page
+    assert values(page, "parrot", "Unparsed (%)", "Copied (%)") == [0, 70]
 
 
 def test_a_figure_on_few_instances_or_one_that_is_traded_is_never_marked(lab):
@@ -90,26 +105,58 @@ def test_a_figure_on_few_instances_or_one_that_is_traded_is_never_marked(lab):
     assert [choose_marks(board.entries, "qa", metric) for metric in ("mfs", "kf", "r_c")] == [{}] * 3
 
 
-def test_across_backbones_a_gain_is_claimed_only_if_it_is_on_each(lab, undrawn):
+def test_the_index_opens_with_the_methods_on_every_board(lab, undrawn):
     write("qa.jsonl", rows(range(90)))
-    lab.run("knower,vanilla-rag", backbone="a")
-
-    def winners():
-        assert lab.cli("leaderboard")[0] == 0
-        page = Path("leaderboards/backbones.md").read_text()
-        return [cells(page, metric, "Methods")[0] for metric in ("Acc", "MFS")]
-
-    assert winners() == ["knower", "knower"]
-    lab.run("knower,vanilla-rag", backbone="b", set="upto=6")
-    assert winners() == ["none", "none"]
-
-
-def test_across_backbones_sizes_are_never_mixed(lab, undrawn):
-    write("qa.jsonl", rows(range(90)))
-    lab.run("knower,vanilla-rag", backbone="a")
-    for backbone in "ab":
-        lab.run("knower,vanilla-rag", backbone=backbone, limit=30)
+    lab.run("knower,vanilla-rag,mute", backbone="a")
+    lab.run("vanilla-rag", backbone="b", matcher="paper")
     assert lab.cli("leaderboard")[0] == 0
-    page = Path("leaderboards/backbones.md").read_text()
-    assert re.findall(r"^On (\d+) instances", page, re.MULTILINE) == ["180", "60"]
-    assert "columns differ" not in page and Path("leaderboards/qa.a.60-instances/README.md").exists()
+    a, b, *rest = read_rows(read_index())
+    assert a == {
+        "Board": "[a on qa](qa.a/README.md)",
+        "knower": "<ins>**33.3**</ins> (66.7)",
+        "mute": "0.0 (0.0) never answers",
+        "vanilla-rag": "0.0 (50.0)",
+    }
+    assert (b["knower"], b["vanilla-rag"]) == ("", "0.0 (50.0)")
+    assert rest[1]["What it measures"].endswith(
+        "b and a passage, on 180 instances of qa, with the matcher paper."
+    )
+
+
+def test_gates_have_their_own_table_and_their_leader_is_set_against_the_best_control(lab, undrawn):
+    for name, control in (("quoting", False), ("trusting", True)):
+
+        class Gate(Method):
+            judges_responses, uses_backbone = True, False
+
+            def predict(self, lm, queries, abstain):
+                return [
+                    Prediction(q.response, 0.9 if self.control or q.response in q.context else 0.1)
+                    for q in queries
+                ]
+
+        Gate.control = control
+        register_method(name)(Gate)
+
+    # Of 60 responses, 40 are right and in their passage. To show all of them scores 33.3.
+    log = [
+        {
+            "question": f"Item {i}?",
+            "context": "tin",
+            "response": "tin" if i % 3 else "lead",
+            "correct": i % 3 > 0,
+        }
+        for i in range(60)
+    ]
+    lab.run("quoting,trusting", write("log.jsonl", log), set="tau=0.5")
+    lab.run("vanilla-rag")
+    assert lab.cli("leaderboard")[0] == 0
+    page = Path("leaderboards/log.gates/README.md").read_text()
+    assert (
+        "quoting has the highest Score, 66.7, which is 33.3 points above the best control (trusting)" in page
+    )
+    assert list(next(read_rows(page))) == ["Method", "Score", "Cov", r"R_C", "AUROC"]
+    assert cells(read_index(), "[Gates on log](log.gates/README.md)", "quoting", "(trusting)") == [
+        "66.7 (100.0)",
+        "33.3 (50.0)",
+    ]

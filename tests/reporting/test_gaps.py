@@ -15,7 +15,7 @@ from harness.reporting.boards import Board
 from harness.reporting.differences import compare_best
 from harness.reporting.document import Page, Table, render_markdown
 from harness.reporting.entries import Entry
-from harness.reporting.findings import show_findings
+from harness.reporting.findings import describe_leader, show_significant
 from harness.results import Facts, FitReport, Result, Scores, Settings
 from harness.results.scores import count_records
 from harness.scoring.records import Graded, Record
@@ -57,8 +57,11 @@ def simulate(rng, questions, alike=0.0):
 
 def read_verdicts(board, baseline):
     """Reads a board's findings: how many trail the leader, and who differs from silence or the baseline."""
-    page = render_markdown(Page("", "", show_findings(board, baseline)))
-    behind = int(re.search(r"significantly above (\d+) of the other", page)[1])
+    page = render_markdown(Page("", "", show_significant(board, baseline)))
+    said = re.search(
+        r"and (no|every other|\d+) [a-z\d ]+ significantly behind", describe_leader(board, baseline)
+    )[1]
+    behind = int({"no": 0, "every other": len(board.entries) - 1}.get(said, said))
     lists = [re.search(r"Significantly above that: (.*)\.", page)[1]]
     lists += [names for row in read_rows(page) for heading, names in row.items() if heading != "Metric"]
     return [behind, *("" if names == "none" else names for names in lists)]

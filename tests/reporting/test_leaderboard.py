@@ -106,7 +106,6 @@ def test_each_analysis_has_its_page(lab, undrawn):
         "qa+more.m/ablations.md",
         "qa+more.m/layers.md",
         "qa+more.m.other-tasks/README.md",
-        "backbones.md",
     ):
         for fact in ("Backbone: scripted", "32 instances on 16 questions", "Split: cv5", "C10 holds only 6"):
             assert fact in page(name)
@@ -152,7 +151,6 @@ def test_check_fails_on_a_changed_missing_or_leftover_page_and_other_files_are_k
     lab.cli("leaderboard")
     assert sorted(path.name for path in Path("leaderboards").iterdir()) == [
         "README.md",
-        "backbones.md",
         "notes.md",
         "qa.a",
     ]
@@ -199,7 +197,8 @@ def test_summaries_of_scored_answers_are_labelled_and_not_tested(lab, undrawn):
     assert lab.cli("leaderboard")[0] == 0
     shown = page("qa.theirs/README.md")
     assert "Scored from Ann's answers." in shown and "Ten items." in shown and "**" not in shown
-    assert cells(page("backbones.md"), "closed-book", "Δ") == ["-50.0 untested"]
+    assert "and no lead can be tested." in shown
+    assert cells(lab.cli("compare")[1], "closed-book", "Δ") == ["-50.0 untested"]
     Path("results/data.toml").write_text("format = 1")
     assert "cannot read results/data.toml" in lab.cli("leaderboard")[2]
 
@@ -252,10 +251,9 @@ def test_another_process_with_other_kernels_and_settings_writes_the_same_bytes(l
     assert contents("again") == contents("leaderboards")
     drawn = {path.stem: ElementTree.parse(path) for path in Path("again").glob("*/*.svg")}
     assert drawn.keys() == {"risk-coverage", "cells", "cost", "tau", "ablations-knower", "layers-knower"}
-    assert {"knower †", "Gain in Acc", name} <= set(
-        ElementTree.parse("again/gain-1.svg").getroot().itertext()
-    )
-    assert {"vanilla-rag", "(oracle)", "Risk (%)"} <= set(drawn["risk-coverage"].getroot().itertext())
+    assert {"vanilla-rag", "knower"} <= {
+        text.split()[0] for text in drawn["risk-coverage"].getroot().itertext() if text.strip()
+    }
     assert not any(svg.findall(".//{*}image") for svg in drawn.values())
 
 

@@ -72,7 +72,7 @@ def test_with_enough_validation_it_finds_the_layers_that_hold_the_signal(scripte
 def test_with_one_instance_fewer_it_takes_the_middle_and_says_so(scripted):
     report = Saber(**QUICK | {"traces": 0}).fit(scripted(script, state=planted(4, 4)), TRAIN, VAL[:199])
     assert (report["layers"], len(report["grid"])) == ([6, None], 1)
-    assert "under 200 validation instances: the middle layer is used, unsearched" in report["warnings"]
+    assert "so it reads the middle one. Use a larger --task" in report["warnings"][0]
 
 
 def test_the_grid_is_searched_on_any_validation_and_a_fixed_layer_is_not(scripted):
@@ -87,7 +87,7 @@ def test_with_no_validation_even_the_grid_gives_way_to_the_middle(scripted):
     saber, lm = Saber(**QUICK, search="grid"), scripted(script, state=planted(6, 6))
     report = saber.fit(lm, TRAIN, [])
     assert report["layers"] == [6, 6]
-    assert "no validation instances: the middle layer is used, unsearched" in report["warnings"]
+    assert "so it reads the middle one" in report["warnings"][0]
     assert_routes(saber, lm)
 
 
@@ -126,8 +126,8 @@ def test_a_side_with_one_class_gets_its_base_rate_and_a_warning(scripted):
     hard = [each for each in TRAIN[:16] if not each.pk_right]
     warnings = saber.fit(lm, hard, VAL[:1])["warnings"]
     assert saber.predict(lm, [TEST[0].query], False)[0].details["beliefs"]["pk"] == 1 / 10
-    for part in ("short of data", "PK has a single class", "CK has no AUROC"):
-        assert sum(part in warning for warning in warnings) == 1
+    short, one_class = warnings
+    assert "under 1,000 instances" in short and "memory is always right or always wrong" in one_class
 
 
 QUERY = Query("Easy question 1?", "Sound text 1.")

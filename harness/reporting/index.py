@@ -1,0 +1,92 @@
+"""Builds the index of the boards: the main methods on all of them, and what each board measures."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import PurePosixPath
+
+from harness.plugins.method import ORACLE
+from harness.reporting import provenance
+from harness.reporting.boards import Board
+from harness.reporting.document import (
+    Block,
+    Bullets,
+    Content,
+    Heading,
+    Link,
+    Page,
+    Table,
+    Value,
+    format_number,
+)
+from harness.reporting.entries import Entry
+from harness.reporting.findings import describe_leader, explain_faults
+from harness.reporting.key import add_key
+from harness.reporting.standings import choose_marks, rank_entries
+from harness.reporting.tables import LABELS
+
+_MOST_COLUMNS = 8
+
+
+def build_index(boards: Sequence[Board], pages: Mapping[str, Sequence[Page]], baseline: str) -> Page:
+    """`pages` has each board's pages by its slug, with its main page first."""
+    links = {board.slug: [Link(board.title, pages[board.slug][0].path)] for board in boards}
+    blocks: list[Block] = []
+    shown: list[Entry] = []
+    terms = []
+    # Gates are other methods and do another job, so they have their own table.
+    for gates, subject, second in ((False, "main methods", "acc"), (True, "gates", "auroc")):
+        if alike := [board for board in boards if board.anchor.judges_responses == gates]:
+            columns = _choose_columns(alike, baseline)
+            rows = [[links[b.slug], *_show_row(b, list(columns), second)] for b in alike]
+            blocks += [
+                f"The Score of the {subject} on each board, with their {LABELS[second]} in brackets. Both "
+                "are in per cent, and higher is better.",
+                Table(["Board", *columns.values()], rows),
+            ]
+            shown += (entry for board in alike for entry in board.entries if entry.label in columns)
+            terms += ["Score", LABELS[second]]
+    notes = [
+        "Compare along a row: the boards differ in their data or their model. A blank means not run.",
+        "A board's best Score is underlined, and those that are not significantly worse are bold. A row has "
+        "no marks if its methods cannot be told apart.",
+        *(["A name in brackets is a control, which does not compete."] * any(e.control for e in shown)),
+        *(["† marks changed options."] * any(entry.name.endswith("†") for entry in shown)),
+        *explain_faults(shown),
+    ]
+    about: list[list[Content]] = [
+        [
+            links[board.slug],
+            provenance.describe_board(board),
+            describe_leader(board, baseline),
+            [Link(PurePosixPath(page.path).stem, page.path) for page in pages[board.slug][1:]],
+        ]
+        for board in boards
+    ]
+    blocks += [Bullets(notes), Heading("The boards")]
+    blocks.append(Table(["Board", "What it measures", "Who leads", "More pages"], about, 4))
+    return Page("README.md", "Leaderboards", add_key(blocks, [entry.method for entry in shown], terms))
+
+
+def _choose_columns(boards: Sequence[Board], baseline: str) -> dict[str, str]:
+    """Returns the heading of each main method, by its label.
+
+    The main methods are the baseline, and those that place best: an nth place on a board earns 1/n.
+    """
+    entries = {entry.label: entry for board in boards for entry in board.entries if entry.method != ORACLE}
+    merits = dict.fromkeys(entries, 0.0)
+    for board in boards:
+        for place, entry in enumerate(rank_entries(board), 1):
+            merits[entry.label] += 1 / place
+    ranked = sorted(entries, key=lambda label: (label != baseline, -round(merits[label], 6), label))
+    main = sorted(ranked[:_MOST_COLUMNS], key=lambda label: (entries[label].control, label == baseline))
+    return {label: f"({label})" if entries[label].control else label for label in main}
+
+
+def _show_row(board: Board, labels: Sequence[str], second: str) -> Iterator[Content]:
+    marks = choose_marks(board.entries, board.task, "score")
+    for entry in map({entry.label: entry for entry in board.entries}.get, labels):
+        if entry:
+            score, other = (format_number(entry.get_value(board.task, m)) for m in ("score", second))
+            aside = [f"({other})", *(["†"] * entry.name.endswith("†")), ", ".join(entry.cautions)]
+            yield Value(score, " ".join(aside).strip(), marks.get(entry))
+        else:
+            yield ""
