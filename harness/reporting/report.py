@@ -25,7 +25,7 @@ def render_html(pages: Sequence[Page], boards: Sequence[Board], texts: Texts, ba
     return environment.from_string(_read("report.jinja")).render(
         pages=[pages[0], _build_key(boards), *pages[1:]],
         terms=TERMS,
-        data=collect_data(sort_boards(boards), texts) | {"baseline": baseline},
+        data=collect_data(sort_boards(boards), texts, baseline),
         css=_read("report.css"),
         js="\n".join(map(_read, _SCRIPTS)),
     )

@@ -9,6 +9,8 @@ from harness.reporting.boards import Board
 from harness.reporting.decisions import SUPPORTED, split_response, was_withheld
 from harness.reporting.entries import Entry
 from harness.reporting.key import describe_method
+from harness.reporting.plots import choose_plotted
+from harness.reporting.standings import rank_entries
 from harness.scoring.outcomes import Mode
 from harness.scoring.records import Record
 
@@ -31,16 +33,20 @@ class _Pool:
         return place
 
 
-def collect_data(boards: Sequence[Board], texts: Texts) -> dict[str, Any]:
+def collect_data(boards: Sequence[Board], texts: Texts, baseline: str) -> dict[str, Any]:
     """Returns JSON values. Instances and predictions refer to their long parts by a place in `pool`."""
     pool = _Pool()
-    described = [_describe_board(board, texts.get(board.slug, {}), pool) for board in boards]
+    described = [_describe_board(board, texts.get(board.slug, {}), baseline, pool) for board in boards]
     return {"boards": described, "pool": pool.values, "supported": SUPPORTED}
 
 
-def _describe_board(board: Board, texts: Mapping[str, Instance], pool: _Pool) -> dict[str, Any]:
+def _describe_board(
+    board: Board, texts: Mapping[str, Instance], baseline: str, pool: _Pool
+) -> dict[str, Any]:
     records, cells = board.anchor.records, board.pooled.cells
-    ranked = sorted(board.entries, key=lambda entry: _rank(entry, board.task))
+    # The oracle has no rank, and comes last.
+    ranked = list(dict.fromkeys([*rank_entries(board), *board.entries]))
+    looks = {entry: (name.colour, name.shape) for entry, name in choose_plotted(board, baseline).items()}
     # Unfolding names each run by what sets it apart. The ranked runs keep the names of the board's table.
     variants = [e for e in board.unfold().entries if all(e.series is not main.series for main in ranked)]
     return {
@@ -48,16 +54,10 @@ def _describe_board(board: Board, texts: Mapping[str, Instance], pool: _Pool) ->
         "title": board.title,
         "gates": board.anchor.judges_responses,
         "answerable": 100 - 100 * cells["C00"] / board.pooled.n if cells else None,
-        "plot": [_trace_risk(entry, board.task) for entry in ranked],
+        "plot": [_trace_risk(entry, board.task) | {"look": looks.get(entry)} for entry in ranked],
         "instances": [[r.id, r.task, pool.add(_quote_instance(texts.get(r.id)))] for r in records],
         "methods": [_list_predictions(e, records, pool) for e in (*ranked, *variants) if e.result.records],
     }
-
-
-def _rank(entry: Entry, task: str) -> tuple[bool, list[float]]:
-    """Puts the highest Score first, or else the highest Acc. Controls come last."""
-    values = (entry.get_value(task, metric) for metric in ("score", "acc"))
-    return entry.control, [float("inf") if value is None else -value for value in values]
 
 
 def _trace_risk(entry: Entry, task: str) -> dict[str, Any]:

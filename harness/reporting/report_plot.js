@@ -1,16 +1,23 @@
 // Draws risk against coverage, with a switch for each method. Every mark stands at its true value.
 
-const SHOWN_AT_FIRST = 5;
-// The shapes are hollow and unlike, so that two marks in one place can both be seen.
-const SHAPES = [
-  "M-5,0a5,5 0 1,0 10,0a5,5 0 1,0 -10,0",
-  "M-5,-5h10v10h-10z",
-  "M0,-7L7,0L0,7L-7,0z",
-  "M-6,-6L6,6M-6,6L6,-6",
-  "M0,-7L6,3.5H-6z",
-  "M-7,0H7M0,-7V7",
-];
-const COLOURS = 7;
+// The shapes have matplotlib's names. They are hollow, so that two marks in one place can both be seen.
+const SHAPES = {
+  o: "M-5,0a5,5 0 1,0 10,0a5,5 0 1,0 -10,0",
+  s: "M-5,-5h10v10h-10z",
+  "^": "M0,-7L6,3.5H-6z",
+  D: "M0,-7L7,0L0,7L-7,0z",
+  v: "M0,7L6,-3.5H-6z",
+  P: "M-7,0H7M0,-7V7",
+  x: "M-6,-6L6,6M-6,6L6,-6",
+};
+// A method keeps its look from the board's other figures. These colours are for the methods that have none.
+const SPARE_COLOURS = ["#6644cc", "#dd1144", "#b5179e", "#663311", "#778800"];
+
+function chooseLook({ look }, n) {
+  const shapes = Object.keys(SHAPES);
+  const [colour, shape] = look ?? [SPARE_COLOURS[n % SPARE_COLOURS.length], shapes[n % shapes.length]];
+  return { colour: `light-dark(${colour}, oklch(from ${colour} max(l, 0.7) c h))`, shape: SHAPES[shape] };
+}
 
 function describePoint({ point, mayAbstain }) {
   const figures = point ? `answers ${point[0].toFixed(1)}%, risk ${point[1].toFixed(1)}%` : "never answers";
@@ -66,13 +73,9 @@ function setUpPlot(figure, section) {
   const board = DATA.boards.find(({ slug }) => slug === figure.dataset.board);
   const methods = board.plot.map((method, n) => ({
     ...method,
-    colour: `var(--colour-${n % COLOURS})`,
-    shape: SHAPES[n % SHAPES.length],
+    ...chooseLook(method, n),
     box: make("input", { type: "checkbox" }),
   }));
-  const usual = methods
-    .filter(({ name, point }) => point && name !== DATA.baseline)
-    .slice(0, SHOWN_AT_FIRST - 1);
   const listShown = () => methods.filter(({ box }) => box.checked);
   const canvas = make("div");
   const draw = () =>
@@ -109,12 +112,8 @@ function setUpPlot(figure, section) {
   figure.closest("details")?.addEventListener("toggle", draw);
 
   return ({ plot }) => {
-    for (const method of methods) {
-      const { box, name } = method;
-      box.checked = plot
-        ? plot.includes(JSON.stringify(name))
-        : usual.includes(method) || name === DATA.baseline;
-    }
+    for (const { box, name, look } of methods)
+      box.checked = plot ? plot.includes(JSON.stringify(name)) : look;
     if (plot) figure.closest("details")?.setAttribute("open", "");
     draw();
   };

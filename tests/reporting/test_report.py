@@ -179,7 +179,7 @@ def test_the_plot_shows_a_few_methods_at_their_true_values_and_the_rest_can_be_s
     def predict(self, lm, queries, abstain):
         return [Prediction(paths.ck.text) for paths in lm.paths(queries)]
 
-    twins = [f"twin-{n}" for n in range(4)]
+    twins = [f"twin-{n}" for n in range(5)]
     for name in twins:
         register_method(name)(type("Twin", (Method,), {"predict": predict}))
     lab.run(",".join(["knower", "vanilla-rag", "mute", *twins]), set="tau=0.5")
@@ -193,7 +193,7 @@ def test_the_plot_shows_a_few_methods_at_their_true_values_and_the_rest_can_be_s
         return [mark.parentNode.ariaLabel, shares.map((share) => Math.round(1000 * share) / 10)];
     }))"""
     first = page(marks)
-    assert len(first) == 5 and {"knower", "vanilla-rag"} <= first.keys()
+    assert len(first) == 6 and {"knower", "vanilla-rag"} <= first.keys()
     assert "These never answer, and so have no mark: mute." in page('texts(".plot + figcaption")')[0]
     page('click(".plot button", "All")')
     at_once = {name: [100, 50] for name in ("vanilla-rag", *twins)}
