@@ -14,7 +14,6 @@ from harness.backbone.requests import Card, Classify, Finished, Prompt, Response
 from harness.errors import HarnessError
 
 _BATCH_TOKENS = 2048
-_CPU_PAIRS = 8  # Each pair takes a CPU a tenth of a second or more, and a service cannot pause a batch.
 
 
 class ClassifierBackend:
@@ -44,8 +43,9 @@ class ClassifierBackend:
         encoded = [self._encode(request) for request in requests]
         waiting = sorted(range(len(requests)), key=lambda index: -len(encoded[index]["input_ids"]))
         while waiting:
-            size = max(1, _BATCH_TOKENS // len(encoded[waiting[0]]["input_ids"]))
-            size = min(size, _CPU_PAIRS) if self.card.device == "cpu" else size
+            # One pair keeps a CPU busy. Read alone, its rounding cannot depend on other callers' pairs.
+            tokens = 0 if self.card.device == "cpu" else _BATCH_TOKENS
+            size = max(1, tokens // len(encoded[waiting[0]]["input_ids"]))
             batch, waiting = waiting[:size], waiting[size:]
             pairs = [encoded[index] for index in batch]
             responses = [
