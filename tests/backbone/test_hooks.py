@@ -10,6 +10,8 @@ from harness.backbone.cache import Cache
 from harness.backbone.checkpoint import find
 from harness.backbone.cost import Meter
 from harness.backbone.local.backend import LocalBackend
+from harness.backbone.local.classifier import ClassifierBackend
+from harness.backbone.requests import Classify
 from tests.backbone.reference import Reference, assert_close
 from tests.models import DEVICE, SHAPE, save, small_tokenizer
 from tests.scripted import ScriptedBackend
@@ -180,6 +182,19 @@ def test_a_classifier_gives_the_probabilities_of_single_passes_once(tmp_path, co
     lm.classify(name, [("long " * 100, "short")])
     assert "1 pairs were cut to the 64 tokens" in caplog.text
     assert (meter.replies, meter.cut_off) == (0, 0)
+
+
+def test_a_pairs_chances_in_bfloat16_do_not_depend_on_the_pairs_beside_it(tmp_path):
+    torch.manual_seed(0)
+    shape = SHAPE | {"max_position_embeddings": 256, "vocab_size": len(small_tokenizer())}
+    config = AutoConfig.for_model("bert", **shape)
+    name = str(save(AutoModelForSequenceClassification.from_config(config), tmp_path))
+    backend = ClassifierBackend(find(name), "cpu", "bfloat16")
+    pairs = [Classify(Prompt("Mars is red. " * n, chat=False), "It is.") for n in range(1, 17)]
+    together = {index: reply.logprobs for batch in backend.run(pairs, None) for index, reply in batch}
+    for index, pair in enumerate(pairs):
+        [[(_, alone)]] = backend.run([pair], None)
+        assert alone.logprobs == together[index]
 
 
 def test_a_language_model_is_refused_as_a_classifier(tiny_model):
