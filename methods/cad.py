@@ -35,7 +35,7 @@ class AdaptiveContrast(LogitsRule):
 
 @register_method("cad")
 class Cad(Mixing):
-    """Decode from CK's logits, pushed away from PK's by alpha (Shi et al., 2024)."""
+    """Write an answer that favours the tokens which the passage makes more likely (Shi et al., 2024)."""
 
     alpha: NonNegativeFloat = 1.0
 
@@ -45,7 +45,10 @@ class Cad(Mixing):
 
 @register_method("adacad")
 class AdaCad(Mixing):
-    """As cad, with alpha at each step the Jensen-Shannon divergence of the two (Wang et al., 2025)."""
+    """Favour the passage as cad does, but only as far as it disagrees with memory (Wang et al., 2025).
+
+    At each step, alpha is the Jensen-Shannon divergence of the two distributions.
+    """
 
     def _make_rule(self) -> LogitsRule:
         return AdaptiveContrast()

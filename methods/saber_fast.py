@@ -16,8 +16,9 @@ from ._shared.signs import compute_signs, find_agreement, list_labels, report_fi
 
 @register_method("saber-fast")
 class SaberFast(Method):
-    """SABER without traces: calibrated beliefs from the states and probabilities of the two answers.
+    """Learn which answer to trust from the hidden states and probabilities of PK and CK alone.
 
+    It is SABER without the reasoning traces, and so costs no more than the two answers.
     A linear probe scores each pass's states, and a small regression for each side turns both scores and a few
     plain signs into a belief.
     """

@@ -13,7 +13,7 @@ from ._shared.signs import compute_signs, list_labels, report_fit, route_by_evid
 
 @register_method("signals")
 class Signals(Method):
-    """Calibrated beliefs from the two answers' probabilities, lengths, agreement and place in the context.
+    """Learn which answer to trust from their probabilities, lengths, agreement and place in the passage.
 
     It is `saber-fast` without the probes. A probe that cannot beat it has not earned its hidden states.
     """

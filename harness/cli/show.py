@@ -13,10 +13,11 @@ from harness.config import ShowConfig, configured_by, select_data
 from harness.core.flags import split_list
 from harness.data.load import Loaded, load_instances, resolve
 from harness.errors import HarnessError, some
+from harness.plugins.method import SUPPORTED
 from harness.plugins.task import TASKS, Instance, split_condition
 from harness.reporting import provenance
 from harness.reporting.boards import Board
-from harness.reporting.decisions import SUPPORTED, split_response, was_withheld
+from harness.reporting.decisions import split_response, was_withheld
 from harness.reporting.entries import Entry
 from harness.reporting.instances import find_instances
 from harness.results import Result

@@ -17,7 +17,7 @@ from harness.deployment.batching import Batcher
 from harness.errors import HarnessError, TooLong, some
 from harness.pipeline.checked_method import CheckedMethod
 from harness.pipeline.planning import Needs
-from harness.plugins.method import Method, Prediction, Sentence
+from harness.plugins.method import SUPPORTED, Method, Prediction, Sentence
 from harness.plugins.recipes import Recipe
 from harness.plugins.task import is_finite, is_text
 from harness.scoring.records import Threshold
@@ -25,8 +25,6 @@ from harness.storage import digest
 
 # What stands in an answer's place where there must be text.
 ABSTENTION = "I cannot answer that reliably."
-# A sentence with less support is more likely wrong than right.
-_SUPPORTED = 0.5
 
 
 @dataclass(frozen=True)
@@ -57,7 +55,7 @@ class Answer:
         """List the sentences. Of a withheld response, those that fail are marked, or else the weakest."""
         weakest = min((sentence.support for sentence in self.sentences), default=0)
         for sentence in self.sentences:
-            mark = "fails" if sentence.support < _SUPPORTED else "weakest" * (sentence.support == weakest)
+            mark = "fails" if sentence.support < SUPPORTED else "weakest" * (sentence.support == weakest)
             text, evidence = (" ".join((each or "").split()) for each in (sentence.text, sentence.evidence))
             yield f"\n{mark if self.answer is None else '':8}support {sentence.support:.2f}: {text}"
             if sentence.passage is None:

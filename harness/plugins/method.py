@@ -38,6 +38,10 @@ class Example:
     response_right: bool | None = field(default=None, kw_only=True)
 
 
+# A sentence with less support is more likely wrong than right.
+SUPPORTED = 0.5
+
+
 @dataclass(frozen=True)
 class Sentence:
     """A gate's verdict on one sentence, whose `text` is `response[start:end]`.

@@ -8,9 +8,6 @@ from pydantic import TypeAdapter, ValidationError
 from harness.grading.refusals import says_nothing
 from harness.scoring.records import Graded
 
-# A sentence with less support is more likely wrong than right.
-SUPPORTED = 0.5
-
 _SENTENCES = TypeAdapter(list[tuple[int, int, float]])
 
 

@@ -4,9 +4,10 @@ import json
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from harness.plugins.method import SUPPORTED
 from harness.plugins.task import Instance
 from harness.reporting.boards import Board
-from harness.reporting.decisions import SUPPORTED, split_response, was_withheld
+from harness.reporting.decisions import split_response, was_withheld
 from harness.reporting.entries import Entry
 from harness.reporting.key import describe_method
 from harness.reporting.plots import choose_plotted

@@ -21,7 +21,7 @@ ENOUGH_TO_TRAIN = 1000
 
 @register_method("saber")
 class Saber(Method):
-    """Two probes on hidden states say how far to believe PK and CK; take the higher, or abstain."""
+    """Learn which answer to trust from the hidden states of the model as it reviews its own reasoning."""
 
     prior: bool = True
     traces: NonNegativeInt = 3

@@ -29,11 +29,11 @@ def assert_plain(lm, folder):
 @pytest.mark.parametrize(
     ("model_type", "changes", "notice", "most_passes"),
     [
-        ("mixtral", {}, "takes the fast path", 4),
-        ("gemma3", {}, "takes the fast path", 4),
-        ("gemma3", {"sliding_window": 16}, "general path past 16 tokens: in padded batches", 8),
-        ("gemma2", {}, "general path as a gemma2: in padded batches", 8),
-        ("mistral3", {}, "general path as a mistral3: in padded batches", 8),
+        ("mixtral", {}, None, 4),
+        ("gemma3", {}, None, 4),
+        ("gemma3", {"sliding_window": 16}, "more slowly past 16 tokens: in padded batches", 8),
+        ("gemma2", {}, "more slowly as a gemma2: in padded batches", 8),
+        ("mistral3", {}, "more slowly as a mistral3: in padded batches", 8),
         ("qwen3_5_text", {}, "in padded batches", 8),
         ("rwkv", {}, "one sequence at a time, since padding would change it", 28),
     ],
@@ -53,7 +53,7 @@ def test_a_model_is_batched_if_it_can_be_and_says_how(
             lm.generate(PROMPTS, Decoding(4))
         assert_plain(lm, folder)
     assert 0 < len(passes) <= most_passes  # of which four try out the padding
-    assert caplog.text.count(notice) == 1
+    assert caplog.text.count(notice or "more slowly") == bool(notice)
 
 
 @pytest.mark.parametrize(("memory", "together"), [(2**30, 6), (300_000, 2)])

@@ -205,17 +205,16 @@ class LocalBackend:
         self, forward: Pass, request: Request, needs: list[int], budget: hardware.Budget, paged: bool
     ) -> Reader:
         if paged:
-            self._announce("takes the fast path")
             return PagedReader(forward, needs, budget)
         why = f"past {self._paged_limit:,} tokens" if self._paged_limit else f"as a {self._config.model_type}"
         how = "in padded batches" if self._pads else "one sequence at a time, since padding would change it"
-        self._announce(f"takes the general path {why}: {how}")
+        self._announce(f"runs more slowly {why}: {how}")
         # Pieces let more replies be written together, and keep the weights of attention few.
         gains = isinstance(request, Attend) or (isinstance(request, Generate) and sum(needs) > budget.tokens)
         in_pieces = budget if gains and self._reads_in_pieces else None
         return PaddedReader(forward, self._own_attention, self.card.window or math.inf, self._pads, in_pieces)
 
-    def _announce(self, path: str) -> None:
-        if path not in self._announced:
-            self._announced.add(path)
-            log.info("%s %s", self.card.name, path)
+    def _announce(self, notice: str) -> None:
+        if notice not in self._announced:
+            self._announced.add(notice)
+            log.info("%s %s", self.card.name, notice)
