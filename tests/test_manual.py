@@ -185,10 +185,10 @@ def test_the_headline_figures_are_the_leaderboards():
     ours = table_rows(text("README.md").partition("## Results")[2].partition("\n## ")[0])
     page = (ROOT / "leaderboards/tristate.smollm2-360m/README.md").read_text("utf-8")
     theirs = table_rows(page.partition("<summary>By task")[0])
-    columns = ours.pop("Method")
+    *columns, _ = ours.pop("Method")  # the last describes the method
     del ours["---"]
     assert len(ours) == 8
-    for name, cells in ours.items():
+    for name, (*cells, _) in ours.items():
         for column, cell in zip(columns, cells, strict=True):
             figure = theirs[name][theirs["Method"].index(column)]
             assert cell in (figure, figure.split()[0]), f"{name}, {column}"
