@@ -1,6 +1,5 @@
 """The commands: each calls the library and prints."""
 
-import inspect
 from collections.abc import Callable
 from dataclasses import MISSING, asdict, dataclass
 from json import dumps
@@ -45,14 +44,20 @@ from harness.pipeline.run import MethodsFailed, run_watched
 from harness.pipeline.score import score
 from harness.plugins.loading import load_plugins
 from harness.plugins.matcher import MATCHERS
-from harness.plugins.method import METHODS
+from harness.plugins.method import METHODS, Method
 from harness.plugins.recipes import format_assignments
 from harness.plugins.task import TASKS, Instance
 from harness.reporting.estimates import format_estimates
+from harness.reporting.key import describe_class
 from harness.reporting.summary import format_run
 from harness.reporting.tables import format_tables
 from harness.results import Result
 from harness.storage import cache_folder
+
+_THRESHOLD_NOTE = (
+    "A method that gives a confidence also has the option tau: it abstains when its confidence is lower.\n"
+    "`run` and `fit` tune tau, unless a value is listed above or you give one, as in --set tau=0.6."
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -97,7 +102,7 @@ def list_(config: PluginConfig) -> None:
     """Show the methods and matchers with their options, the tasks and the backbones' aliases."""
     load_plugins(config.plugin)
     tasks = [(name, task.group, fill(task.description, 80)) for name, task in TASKS.all().items()]
-    print(_tabulate_options(METHODS), end="\n\n")
+    print(_tabulate_options(METHODS), _THRESHOLD_NOTE, sep="\n\n", end="\n\n")
     print(_tabulate_options(MATCHERS), end="\n\n")
     print(tabulate(tasks, ["task", "group", "data"]), end="\n\n")
     print(tabulate(ALIASES.items(), ["backbone", "model"]))
@@ -107,8 +112,11 @@ def _tabulate_options(registry: Registry[Any]) -> str:
     rows = []
     for name, cls in registry.all().items():
         shown = {o: "(required)" if value is MISSING else value for o, value in get_defaults(cls).items()}
-        summary = (inspect.getdoc(cls) or "").partition("\n")[0]
-        rows.append((name, f"{fill(summary, 90)}\n{fill(' '.join(format_assignments(shown)), 90)}"))
+        if registry is METHODS and shown["tau"] == Method.tau:  # This value stands for "tune it".
+            del shown["tau"]
+        rows.append(
+            (name, f"{fill(describe_class(cls), 90)}\n{fill(' '.join(format_assignments(shown)), 90)}")
+        )
     return tabulate(rows, [registry.kind, "what it does, and its options"])
 
 

@@ -42,14 +42,19 @@ TERMS = {
 
 
 def describe_method(name: str) -> str:
-    """Returns the first paragraph of the method's own docstring, on one line."""
+    """Says in a line what the method does."""
     if name == ORACLE:
         return "A control that knows the right answer: takes PK or CK if either is right, or else abstains."
     if not (method := METHODS.all().get(name)):
-        return "This method is not installed. Give --plugin to show its description."
-    summary = inspect.cleandoc(method.__doc__ or "").partition("\n\n")[0]
-    if not summary or summary.startswith(f"{method.__name__}("):  # as a dataclass fills it in
-        return "This method has no docstring."
+        return "Its answers were made elsewhere, or it needs --plugin to be described."
+    return describe_class(method)
+
+
+def describe_class(cls: type) -> str:
+    """Returns the first paragraph of the class's own docstring, on one line."""
+    summary = inspect.cleandoc(cls.__doc__ or "").partition("\n\n")[0]
+    if not summary or summary.startswith(f"{cls.__name__}("):  # as a dataclass fills it in
+        return "Its class has no docstring."
     return " ".join(summary.replace("`", "").split())
 
 

@@ -222,8 +222,16 @@ def test_list_shows_options_as_they_are_typed(bare_world):
 
         def predict(self, lm, queries, abstain): ...
 
+    @register_method("wary")
+    class Wary(Method):
+        tau = 0.8
+
+        def predict(self, lm, queries, abstain): ...
+
     out = bare_world.cli("list")[1]
-    assert re.search(r"mine +My method.\n +tau=0.5 word=Yes layer=none size=\(required\)", out)
+    assert re.search(r"mine +My method.\n +word=Yes layer=none size=\(required\)", out)
+    assert re.search(r"wary +Its class has no docstring.\n +tau=0.8\n", out)
+    assert "tau=0.5" not in out and "tune tau, unless" in out
     assert "confiqa-qa" in out and "HuggingFaceTB/SmolLM2-360M-Instruct" in out
 
 
