@@ -25,7 +25,7 @@ from harness.reporting.plots import choose_plotted
 from harness.reporting.ranking import build_ranking
 from harness.reporting.runs import find_differences
 from harness.reporting.standings import show_value
-from harness.reporting.tables import LABELS
+from harness.reporting.tables import LABELS, keep_defined
 from harness.results.result import Trial, find_group
 from harness.scoring.metrics import METRICS
 from harness.storage import sanitize_name
@@ -40,7 +40,8 @@ def build_tau_sweep(board: Board, baseline: str) -> Page | None:
     if not (entries := [entry for entry in board.entries if entry.confident]):
         return None
     swept = {entry: {tau: entry.sweep.measure_at(tau) for tau in THRESHOLDS} for entry in entries}
-    metrics, plotted = METRICS["abstain"], choose_plotted(board, baseline)
+    metrics, plotted = keep_defined(METRICS["abstain"], board.pooled), choose_plotted(board, baseline)
+    headers = ["τ", *(LABELS[metric] for metric in metrics)]
     body: list[Block] = [
         "This page scores the stored predictions again at each threshold. They are test instances, so do not "
         "choose a threshold here and then report its Score."
@@ -59,15 +60,8 @@ def build_tau_sweep(board: Board, baseline: str) -> Page | None:
         lines = [
             [f"{tau:.2f}", *(format_number(row[metric]) for metric in metrics)] for tau, row in rows.items()
         ]
-        body += [Heading(entry.name), Table(["τ", *(LABELS[metric] for metric in metrics)], lines)]
-    return _build_page(
-        board,
-        "tau",
-        "other thresholds",
-        entries,
-        fold_sections(body),
-        ["τ", *map(LABELS.__getitem__, metrics)],
-    )
+        body += [Heading(entry.name), Table(headers, lines)]
+    return _build_page(board, "tau", "other thresholds", entries, fold_sections(body), headers)
 
 
 def build_ablations(board: Board) -> Page | None:
@@ -79,11 +73,9 @@ def build_ablations(board: Board) -> Page | None:
             continue
         names = _name_variants(main, variants)
         family = {main.name: main} | {name: variant for variant, name in names.items()}
-        metrics = [m for m in ("acc", "mfs", "score") if main.get_value(board.task, m) is not None]
+        columns = [m for m in (*METRICS["answer"], "score") if main.get_mean(board.task, m)]
+        metrics = [metric for metric in columns if metric in DECISIVE]
         body.append(Heading(main.label))
-        if not metrics:
-            continue
-        columns = [metric for metric in LABELS if metric in ("cf", "kf", *metrics)]
         rows: list[list[Content]] = [
             [name, *(show_value(entry, board.task, m) for m in columns)] for name, entry in family.items()
         ]
@@ -115,10 +107,10 @@ def build_layer_grid(board: Board) -> Page | None:
     for method, (entry, acc) in widest.items():
         axes = [name for name in entry.result.settings.options if name.endswith("_layer")]
         axes = axes if len(axes) == 2 else ["first layer", "second layer"]
-        auroc = _average_grid(entry, lambda trial: trial.auroc)
-        panels = {name: grid for name, grid in (("Acc (%)", acc), ("AUROC", auroc)) if grid}
+        auroc = {pair: 100 * share for pair, share in _average_grid(entry, lambda trial: trial.auroc).items()}
+        panels = {name: grid for name, grid in (("Acc (%)", acc), ("AUROC (%)", auroc)) if grid}
         pairs = sorted(acc, key=lambda pair: (-round(acc[pair], 6), pair))[:5]
-        best = [[str(list(p)), format_number(acc[p]), format_number(auroc.get(p), ".3f")] for p in pairs]
+        best = [[str(list(p)), format_number(acc[p]), format_number(auroc.get(p))] for p in pairs]
         chosen = [
             [str(index), str(fit.layers or "-"), format_number(fit.val, "d")]
             for index, fit in enumerate(entry.fits, 1)
@@ -162,7 +154,7 @@ def build_leave_one_out(board: Board, others: Sequence[Board], baseline: str) ->
         for metric in (metric for metric in DECISIVE if entry.get_mean(board.task, metric)):
             table = _tabulate_transfer(board, entry, twin, metric)
             by_task += [Heading(f"{entry.name}: {LABELS[metric]}", 3), table]
-    return build_ranking(board, baseline, by_task, list(filter(None, twins.values())))
+    return build_ranking(board, baseline, by_task if twins else (), list(filter(None, twins.values())))
 
 
 def _describe_drops(board: Board, twins: Mapping[Entry, Entry | None]) -> Iterator[str]:

@@ -57,7 +57,9 @@ class Board:
 
     @property
     def data_name(self) -> str:
-        return ", ".join("the five benchmarks" if name == "all" else name for name in self._list_groups())
+        groups = {task.group or name for name, task in TASKS.all().items() if task.benchmark}
+        whole = "the five benchmarks" if len(groups) == 5 else "the benchmarks"  # A plugin may add one.
+        return ", ".join(whole if name == "all" else name for name in self._list_groups())
 
     @property
     def data_tag(self) -> str:
@@ -107,7 +109,7 @@ class Board:
         """Does as `add_remarks`, for a name that any file system takes."""
         tags = [
             *(["other-tasks"] if self.held_out else []),
-            *(["max-risk"] if self.settings.max_risk else []),
+            *(["max-risk"] if self.settings.max_risk and "max-risk" not in self.unlike else []),
         ]
         return ".".join(sanitize_name(part).lower() for part in (*names, *tags, *self.unlike.values()))
 

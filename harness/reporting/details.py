@@ -9,13 +9,7 @@ from harness.plugins.recipes import format_assignments
 from harness.plugins.task import split_condition
 from harness.reporting import figures
 from harness.reporting.boards import Board
-from harness.reporting.document import (
-    Block,
-    Figure,
-    Heading,
-    Table,
-    format_number,
-)
+from harness.reporting.document import Block, Figure, Heading, Table, format_number
 from harness.reporting.entries import Entry
 from harness.reporting.plots import show_score_against_cost
 from harness.reporting.runs import average
@@ -69,7 +63,7 @@ def _show_tasks(board: Board) -> Iterator[Block]:
     tasks = sorted(name for name in names if name not in parts)
     modes = {mode for entry in board.entries for mode in entry.results}
     for heading, shown in (("By task", tasks), ("By sub-task", parts)):
-        if not shown:
+        if not (shown and (board.pooled.cells or "abstain" in modes)):
             continue
         yield Heading("By condition" if all(split_condition(task)[1] for task in shown) else heading)
         for task in shown if "answer" in modes and board.pooled.cells else ():

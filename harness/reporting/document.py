@@ -12,6 +12,7 @@ PDF_CREATOR = "python -m harness leaderboard"
 
 # An underscore inside a word is no emphasis, and brackets are no link unless something follows them.
 _MARKUP = re.compile(r"[\\`*|<>&~$#]|(?<![^\W_])_|_(?![^\W_])|(?<=\])[(\[:]")
+_MARKUP_IN_LINK = re.compile(rf"[\[\]]|{_MARKUP.pattern}")
 _LIST_ITEM = re.compile(r"^( *\d*)([.)+-])(?= |$)")
 
 
@@ -135,10 +136,7 @@ def format_interval(low: float, high: float, digits: int = 0) -> str:
 
 def _unfold(blocks: Iterable[Block]) -> Iterator[Block]:
     for block in blocks:
-        if isinstance(block, Folded):
-            yield from [Heading(block.summary), *_unfold(block.blocks)]
-        else:
-            yield block
+        yield from _unfold(block.blocks) if isinstance(block, Folded) else [block]
 
 
 def _render_block(block: Block) -> str:
@@ -177,12 +175,12 @@ def _render_content(content: Content) -> str:
     if isinstance(content, Value):
         form = {"best": "<ins>**{}**</ins>", "strong": "**{}**", None: "{}"}[content.mark]
         return f"{form.format(_escape(content.text))} {_escape(content.aside)}".rstrip()
-    return ", ".join(f"[{_escape(link.text)}]({link.target})" for link in content)
+    return ", ".join(f"[{_escape(link.text, _MARKUP_IN_LINK)}]({link.target})" for link in content)
 
 
 def _render_paragraph(text: str) -> str:
     return _LIST_ITEM.sub(r"\1\\\2", _escape(text))
 
 
-def _escape(text: str) -> str:
-    return _MARKUP.sub(lambda found: "\\" + found[0], make_printable(text))
+def _escape(text: str, markup: re.Pattern[str] = _MARKUP) -> str:
+    return markup.sub(r"\\\g<0>", make_printable(text))

@@ -248,8 +248,8 @@ def _resample_silence(instances: Instances) -> Resampled:
 
 
 def join_names(entries: Iterable[Entry]) -> str:
-    """Returns the entries' names with commas between them, or "none"."""
-    return ", ".join(entry.name for entry in entries) or "none"
+    """Returns the entries' names, each once and with commas between them, or "none"."""
+    return ", ".join(dict.fromkeys(entry.name for entry in entries)) or "none"
 
 
 def identify_instance(record: Record) -> tuple[str, str, str]:

@@ -44,7 +44,6 @@ _LOOKS = (
     *(("#0072b2", "o", "-"), ("#000000", "s", "--"), ("#d55e00", "^", "-.")),
     *(("#009e73", "D", "-"), ("#cc79a7", "v", "--"), ("#e69f00", "P", "-")),
 )
-MOST_METHODS = len(_LOOKS)
 # These are for the four cells.
 _SHADES = ("#d9dde3", "#7d8ca3", "#4d5c75", "#232c3b")
 _WIDTH = 8.0
@@ -53,7 +52,7 @@ _BOUND = {"color": "#888888", "lw": 1, "ls": ":"}
 
 
 def style_names(texts: Iterable[str]) -> list[Name]:
-    """Gives each of the first `MOST_METHODS` names its own colour and shape."""
+    """Gives each name its own colour and shape. The names for which no look is left are dropped."""
     return [Name(text, *look) for text, look in zip(texts, _LOOKS, strict=False)]
 
 

@@ -17,14 +17,10 @@ from harness.reporting.tables import LABELS
 from harness.scoring.paired import LEVEL, adjust_by_holm
 
 
-def find_leader(board: Board) -> BestAgainstRest | None:
-    """Finds the best method in the first decisive metric that the board has. Controls do not compete."""
-    return next(filter(None, (compare_best(board.entries, board.task, metric) for metric in DECISIVE)), None)
-
-
 def describe_leader(board: Board, baseline: str) -> str:
-    """Returns one sentence on the best method, and on how far ahead it is."""
-    if not (found := find_leader(board)):
+    """Returns one sentence on the best method in the board's first decisive metric, and on its lead."""
+    contests = (compare_best(board.entries, board.task, metric) for metric in DECISIVE)
+    if not (found := next(filter(None, contests), None)):
         return "Only controls were run."
     value = found.best.get_value(board.task, found.metric) or 0
     names = ", ".join(entry.add_to_name(entry.cautions) for entry in found.leaders)
@@ -33,15 +29,17 @@ def describe_leader(board: Board, baseline: str) -> str:
         figure += " (worse than never answering)"
     lead = _describe_lead(board, found, baseline)
     start = f"{names} {verb} the highest {LABELS[found.metric]}, {figure}{lead}"
+    # A method that was run in answer mode only has no Score, and so is neither ahead nor behind.
+    scored = " with a Score" if sum(not e.control for e in board.entries) > len(found.leads) + 1 else ""
     if not found.leads:
-        return f"{start}, and no other method was run."
+        return f"{start}, and no other method{scored} competes."
     if not found.tested:
         return f"{start}, and no lead can be tested."
     if not found.behind:
         return f"{start}, and no method is significantly behind."
-    count, others = len(found.behind), len(found.leads)
+    count, others = len(found.behind), len(found.leads.keys() - found.leaders)
     who = "every other method" if count == others else f"{count} of the {others} other methods"
-    return f"{start}, and {who} {'is' if count in (1, others) else 'are'} significantly behind."
+    return f"{start}, and {who}{scored} {'is' if count in (1, others) else 'are'} significantly behind."
 
 
 def show_significant(board: Board, baseline: str) -> list[Block]:
@@ -49,8 +47,14 @@ def show_significant(board: Board, baseline: str) -> list[Block]:
     return [*_compare_with_never_answering(board), *_compare_with_baseline(board, baseline)]
 
 
-def explain_faults(entries: Sequence[Entry]) -> Iterator[str]:
-    """Says what the faults beside the entries' names mean."""
+def explain_names(entries: Sequence[Entry]) -> Iterator[str]:
+    """Says what the signs and the faults in the entries' names mean."""
+    if any(entry.control for entry in entries):
+        yield "A name in round brackets is a control: a yardstick that does not compete."
+    if any(entry.name.endswith("†") for entry in entries):
+        yield "† marks a method that ran with changed options, which its board lists under Details."
+    if any(entry.label.endswith("+tuned") for entry in entries):
+        yield "+tuned marks a method whose options were chosen without its test questions."
     said = " ".join(fault for entry in entries for fault in entry.faults)
     if "unparsed" in said:
         yield "Unparsed: the method could not read most of the model's replies, and took its fallback."
@@ -71,9 +75,11 @@ def _describe_lead(board: Board, found: BestAgainstRest, baseline: str) -> str:
     gaps = compare_pairs(pair, count_comparisons(board.entries, board.task)) if rival.control else found.leads
     if not (gap := gaps.get(rival)):
         return ""
-    side, doubt = "below" if gap.value < 0 else "above", gap.paired and not gap.significant
-    lead = f", which is {abs(gap.value):.1f} points {side} {role}{rival.add_to_name(rival.cautions)}"
-    return f"{lead} but could be chance" if doubt else lead
+    name = role + rival.add_to_name(rival.cautions)
+    if round(gap.value, 1) == 0:
+        return f", which is level with {name}"
+    lead = f", which is {abs(gap.value):.1f} points {'below' if gap.value < 0 else 'above'} {name}"
+    return f"{lead} but could be chance" if gap.paired and not gap.significant else lead
 
 
 def _compare_with_never_answering(board: Board) -> Iterator[str]:

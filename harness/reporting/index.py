@@ -18,7 +18,7 @@ from harness.reporting.document import (
     format_number,
 )
 from harness.reporting.entries import Entry
-from harness.reporting.findings import describe_leader, explain_faults
+from harness.reporting.findings import describe_leader, explain_names
 from harness.reporting.key import add_key
 from harness.reporting.standings import choose_marks, rank_entries
 from harness.reporting.tables import LABELS
@@ -45,12 +45,11 @@ def build_index(boards: Sequence[Board], pages: Mapping[str, Sequence[Page]], ba
             shown += (entry for board in alike for entry in board.entries if entry.label in columns)
             terms += ["Score", LABELS[second]]
     notes = [
-        "Compare along a row: the boards differ in their data or their model. A blank means not run.",
+        "Compare along a row, since each board has its own data, model or settings. A blank means not run, "
+        "and a dash means not measured.",
         "A board's best Score is underlined, and those that are not significantly worse are bold. A row has "
         "no marks if its methods cannot be told apart.",
-        *(["A name in brackets is a control, which does not compete."] * any(e.control for e in shown)),
-        *(["† marks changed options."] * any(entry.name.endswith("†") for entry in shown)),
-        *explain_faults(shown),
+        *explain_names(shown),
     ]
     about: list[list[Content]] = [
         [
@@ -76,8 +75,9 @@ def _choose_columns(boards: Sequence[Board], baseline: str) -> dict[str, str]:
     for board in boards:
         for place, entry in enumerate(rank_entries(board), 1):
             merits[entry.label] += 1 / place
-    ranked = sorted(entries, key=lambda label: (label != baseline, -round(merits[label], 6), label))
-    main = sorted(ranked[:_MOST_COLUMNS], key=lambda label: (entries[label].control, label == baseline))
+    bases = {base.label for board in boards if (base := board.find_entry(baseline))}
+    ranked = sorted(entries, key=lambda label: (label not in bases, -round(merits[label], 6), label))
+    main = sorted(ranked[:_MOST_COLUMNS], key=lambda label: (entries[label].control, label in bases))
     return {label: f"({label})" if entries[label].control else label for label in main}
 
 

@@ -22,7 +22,7 @@ def choose_plotted(board: Board, baseline: str) -> dict[Entry, Name]:
 
     A method whose mark would cover that of a better one is taken only if there is room to spare.
     """
-    points = {entry: _locate(entry, board.task) for entry in rank_entries(board)}
+    points = {entry: locate(entry, board.task) for entry in rank_entries(board)}
     ranked = [entry for entry in points if points[entry] or entry.confident]
     chosen = [
         *[e for e in ranked if not e.control][:1],
@@ -40,7 +40,9 @@ def choose_plotted(board: Board, baseline: str) -> dict[Entry, Name]:
 def show_risk_coverage(board: Board, baseline: str) -> Iterator[Block]:
     """Yields the board's main figure or, if there is nothing to draw, only who never answers."""
     plotted, notes = choose_plotted(board, baseline), []
-    methods = {name: (_trace(entry), _locate(entry, board.task)) for entry, name in plotted.items()}
+    methods = {name: (_trace(entry), locate(entry, board.task)) for entry, name in plotted.items()}
+    everyone = [entry for entry in board.entries if entry.method != ORACLE]
+    silent = [entry for entry in everyone if not locate(entry, board.task)]
     if any(curve for curve, _ in methods.values()):
         notes.append(
             f"A method's line shows what other thresholds would give, from a coverage of {_LEAST_COVERAGE}%. "
@@ -48,23 +50,21 @@ def show_risk_coverage(board: Board, baseline: str) -> Iterator[Block]:
         )
     if any("abstain" not in entry.results for entry in plotted):
         notes.append("‡ was not allowed to abstain, so only the model's own refusals lower its coverage.")
-    if len(plotted) < (count := sum(entry.method != ORACLE for entry in board.entries)):
+    if len({*plotted, *silent}) < len(everyone):
         notes.append(
-            f"The figure shows {len(plotted)} of the {count} methods: the best that can be told apart, and "
-            "the baseline if it answers."
+            f"The figure shows {len(plotted)} of the {len(everyone)} methods: the best that can be told "
+            "apart, and the baseline if it answers."
         )
-    if silent := [entry for entry in board.entries if entry.never_answers and entry.method != ORACLE]:
+    if silent:
         notes.append(f"These methods never answer, so they have no risk and no mark: {join_names(silent)}.")
     if not methods:
-        yield from notes[-1:]
+        yield from notes
         return
     bound = 100 - 100 * cells["C00"] / board.pooled.n if (cells := board.pooled.cells) else None
     opening = "Risk against coverage: lower and further right is better. A mark is a method as it was run."
-    best = ["The dotted line is the best that any choice between memory and the passage can do."] * bool(
-        cells
-    )
-    caption = " ".join([opening, *best, *notes])
-    yield Figure("risk-coverage", caption, figures.draw_risk_coverage(methods, bound))
+    if cells:
+        opening += " The dotted line is the best that any choice between memory and the passage can do."
+    yield Figure("risk-coverage", " ".join([opening, *notes]), figures.draw_risk_coverage(methods, bound))
 
 
 def show_score_against_cost(board: Board, baseline: str) -> Iterator[Figure]:
@@ -81,7 +81,7 @@ def show_score_against_cost(board: Board, baseline: str) -> Iterator[Figure]:
         yield Figure("cost", caption, figures.draw_score_against_cost(points))
 
 
-def _locate(entry: Entry, task: str) -> Point | None:
+def locate(entry: Entry, task: str) -> Point | None:
     """Returns the entry's coverage and risk as it was run, or None if it never answers."""
     asked = "abstain" in entry.results
     own = {m: entry.get_value(task, m) for m in ("cov", "r_c")} if asked else entry.sweep.measure_at(0)
@@ -89,8 +89,5 @@ def _locate(entry: Entry, task: str) -> Point | None:
 
 
 def _trace(entry: Entry) -> list[Point]:
-    return (
-        [point for point in entry.sweep.trace_curve() if point[0] >= _LEAST_COVERAGE]
-        if entry.confident
-        else []
-    )
+    curve = entry.sweep.trace_curve() if entry.confident else []
+    return [(coverage, risk) for coverage, risk in curve if coverage >= _LEAST_COVERAGE]

@@ -12,7 +12,7 @@ from harness.plugins.recipes import format_assignments
 from harness.plugins.task import TASKS, split_condition
 from harness.reporting.boards import Board, abbreviate_tasks, name_prompt
 from harness.reporting.document import Block, Bullets, Code, Folded
-from harness.reporting.entries import Entry, find_changed_options, has_threshold
+from harness.reporting.entries import Entry, find_changed_options, has_threshold, join_names
 from harness.reporting.key import add_key
 from harness.reporting.runs import find_differences, group_by
 from harness.reporting.tables import DEMO_NOTE, format_option
@@ -179,11 +179,11 @@ def describe_thresholds(entries: Sequence[Entry]) -> Iterator[str]:
         return not has_threshold(result) and any(fit.tuned.get("tau", 0) is None for fit in result.facts.fits)
 
     for alike in group_by((entry for entry in entries if has_threshold(entry.last_result)), describe):
-        yield f"The threshold was {describe(alike[0])} for {', '.join(entry.name for entry in alike)}."
-    if silenced := [entry.name for entry in entries if any(map(is_silenced, entry.every_result))]:
+        yield f"The threshold was {describe(alike[0])} for {join_names(alike)}."
+    if silenced := [entry for entry in entries if any(map(is_silenced, entry.every_result))]:
         yield (
             "These methods have no confidence, yet a tuned threshold withheld all their answers in some or "
-            f"all folds: {', '.join(silenced)}. Their commands would not repeat that, since only a method "
+            f"all folds: {join_names(silenced)}. Their commands would not repeat that, since only a method "
             "with a confidence gets a threshold."
         )
 
@@ -202,7 +202,7 @@ def describe_repeats(entries: Sequence[Entry]) -> Iterator[str]:
     """Says which entries stand for several stored runs."""
     repeated = {entry: _name_repeats(entry) for entry in entries if entry.repeats}
     for alike in group_by(repeated, repeated.__getitem__):
-        names, settings = ", ".join(entry.name for entry in alike), repeated[alike[0]]
+        names, settings = join_names(alike), repeated[alike[0]]
         yield f"Runs of {names} that differ in {settings} have the same outcomes, and are shown once."
 
 

@@ -1,13 +1,13 @@
 """Builds a board's own page: who leads, one table, one figure, a key, and then the folded details."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from harness.reporting import provenance
 from harness.reporting.boards import Board
 from harness.reporting.details import show_details
 from harness.reporting.document import Block, Bullets, Heading, Page, fold_sections
 from harness.reporting.entries import Entry
-from harness.reporting.findings import describe_leader, explain_faults, show_significant
+from harness.reporting.findings import describe_leader, explain_names, show_significant
 from harness.reporting.plots import show_risk_coverage
 from harness.reporting.standings import MARKS_KEY, tabulate_metrics
 
@@ -28,7 +28,7 @@ def build_ranking(
     body: list[Block] = [
         describe_leader(board, baseline),
         tabulate_metrics(board, board.task, metrics or ["acc"]),
-        Bullets(list(_explain_table(board))),
+        Bullets([_explain_figures(board), MARKS_KEY, *explain_names(board.entries)]),
         *show_risk_coverage(board, baseline),
         *fold_sections(sections),
     ]
@@ -36,17 +36,7 @@ def build_ranking(
     return Page(f"{board.slug}/README.md", board.title, blocks)
 
 
-def _explain_table(board: Board) -> Iterator[str]:
-    """Explains those of the table's signs that it uses."""
-    entries = board.entries
-    seeded = any(len(series) > 1 for entry in entries for series in entry.series.values())
+def _explain_figures(board: Board) -> str:
+    seeded = any(len(series) > 1 for entry in board.entries for series in entry.series.values())
     spread = " After ± comes the standard deviation over seeds." if seeded else ""
-    yield f"Figures are in per cent, with their 95% intervals in square brackets.{spread}"
-    yield MARKS_KEY
-    if any(entry.control for entry in entries):
-        yield "A name in round brackets is a control: a yardstick that does not compete."
-    if any(entry.name.endswith("†") for entry in entries):
-        yield "† marks a method that ran with changed options, which the details list."
-    if any(entry.label.endswith("+tuned") for entry in entries):
-        yield "+tuned marks a method whose options were chosen without its test questions."
-    yield from explain_faults(entries)
+    return f"Figures are in per cent, with their 95% intervals in square brackets.{spread}"

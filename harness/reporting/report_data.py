@@ -10,7 +10,7 @@ from harness.reporting.boards import Board
 from harness.reporting.decisions import split_response, was_withheld
 from harness.reporting.entries import Entry
 from harness.reporting.key import describe_method
-from harness.reporting.plots import choose_plotted
+from harness.reporting.plots import choose_plotted, locate
 from harness.reporting.standings import rank_entries
 from harness.scoring.outcomes import Mode
 from harness.scoring.records import Record
@@ -63,13 +63,11 @@ def _describe_board(
 
 def _trace_risk(entry: Entry, task: str) -> dict[str, Any]:
     """Returns the entry's coverage and risk as it was run, and at every threshold if it has confidences."""
-    may_abstain = "abstain" in entry.results
-    own = {m: entry.get_value(task, m) for m in ("cov", "r_c")} if may_abstain else entry.sweep.measure_at(0)
     curve = entry.sweep.trace_curve() if entry.confident else []
     return {
         "name": entry.name,
-        "mayAbstain": may_abstain,
-        "point": None if own["r_c"] is None else [own["cov"], own["r_c"]],
+        "mayAbstain": "abstain" in entry.results,
+        "point": locate(entry, task),
         "curve": [[round(coverage, 2), round(risk, 2)] for coverage, risk in curve],
     }
 

@@ -6,16 +6,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from harness.plugins.method import ORACLE
 from harness.reporting.boards import Board
 from harness.reporting.differences import DECISIVE, RANKED, compare_best
-from harness.reporting.document import (
-    Content,
-    Mark,
-    Table,
-    Value,
-    format_interval,
-    format_number,
-)
+from harness.reporting.document import Content, Mark, Table, Value, format_interval, format_number
 from harness.reporting.entries import Entry
-from harness.reporting.tables import LABELS, NEED_CELLS
+from harness.reporting.tables import LABELS, keep_defined
 from harness.scoring.metrics import MODE_OF
 
 # A figure whose interval is wider than this, in points, rests on too few instances to be marked.
@@ -23,7 +16,8 @@ _WIDEST = 30
 
 MARKS_KEY = (
     "The best figure of a column is underlined, and those that are not significantly worse are bold. "
-    "A column has no marks if its methods cannot be told apart."
+    "Nothing is marked if it is very uncertain, if the methods cannot be told apart, or in a column such as "
+    "Cov, which a method can win by giving up another."
 )
 
 
@@ -78,5 +72,4 @@ def tabulate_columns(board: Board, columns: Mapping[str, tuple[str, str]]) -> Ta
 
 
 def tabulate_metrics(board: Board, task: str, metrics: Iterable[str]) -> Table:
-    defined = (metric for metric in metrics if board.pooled.cells or metric not in NEED_CELLS)
-    return tabulate_columns(board, {LABELS[metric]: (task, metric) for metric in defined})
+    return tabulate_columns(board, {LABELS[m]: (task, m) for m in keep_defined(metrics, board.pooled)})

@@ -11,6 +11,7 @@ from harness.plugins.task import Instance
 from harness.reporting.boards import Board, build_boards
 from harness.reporting.document import make_printable
 from harness.reporting.findings import describe_leader
+from harness.reporting.standings import rank_entries
 from harness.reporting.tables import format_fields, format_tables, wrap_text
 from harness.results import Result
 from harness.scoring.outcomes import MODES
@@ -23,7 +24,8 @@ def format_run(done: Sequence[tuple[Result, Plan]]) -> str:
     """Takes each result with its plan, which has the text of the instances."""
     boards = [board.unfold() for board in build_boards(result for result, _ in done)]
     parts = [format_tables([row for result, _ in done for row in result.rows])]
-    if found := next(((board, record) for board in boards if (record := _find_conflict(board))), None):
+    with_methods = (board for board in boards if rank_entries(board))  # The oracle alone chooses nothing.
+    if found := next(((board, record) for board in with_methods if (record := _find_conflict(board))), None):
         board, record = found
         tested = (instance for result, plan in done if result is board.anchor for instance in plan.test)
         parts.insert(0, _format_conflict(board, record, next(i for i in tested if i.id == record.id)))
@@ -61,7 +63,7 @@ def _format_conflict(board: Board, record: Record, instance: Instance) -> str:
         )
     opening = f"One conflict between the memory of {board.backbone} and a passage ({record.id})"
     table = tabulate(rows, "keys", disable_numparse=True)
-    return f"{opening}\n{format_fields(fields)}\n\nWhat each method answers\n{table}"
+    return f"{make_printable(opening)}\n{format_fields(fields)}\n\nWhat each method answers\n{table}"
 
 
 def _describe_choice(graded: Graded) -> str:

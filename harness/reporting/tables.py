@@ -1,6 +1,6 @@
 """Formats the tables that `run` and `score` print in the terminal."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from textwrap import fill
 from typing import Any
 
@@ -19,7 +19,7 @@ from harness.reporting.runs import (
     find_differences,
     group_by,
 )
-from harness.results import FitReport, PrintedRow, Settings
+from harness.results import FitReport, PrintedRow, Scores, Settings
 from harness.scoring.metrics import AREAS, METRICS, REPORTED
 from harness.scoring.outcomes import Mode
 from harness.storage import digest
@@ -37,8 +37,6 @@ LABELS = {
     "auroc": "AUROC",
     "aurc": "AURC",
 }
-# Another system's responses have no cells, and so none of these.
-NEED_CELLS = ("cf", "kf", "mfs", "f1")
 MODE_TITLES: dict[Mode, str] = {
     "answer": "Answer mode: the method must answer",
     "abstain": "Abstain mode: the method may decline to answer",
@@ -80,6 +78,11 @@ def format_fields(fields: Mapping[str, str]) -> str:
 def wrap_text(text: str, first: str = "", rest: str = "") -> str:
     """Breaks the text into lines that fit a terminal, and keeps a name such as "a-b" whole."""
     return fill(text, _WIDTH, initial_indent=first, subsequent_indent=rest, break_on_hyphens=False)
+
+
+def keep_defined(metrics: Iterable[str], row: Scores) -> list[str]:
+    """Leaves out the metrics that need cells if the row has none, as is so for another system's responses."""
+    return [metric for metric in metrics if row.cells or metric not in ("cf", "kf", "mfs", "f1")]
 
 
 def list_tuned_values(fits: Sequence[FitReport]) -> dict[str, str]:
@@ -164,7 +167,7 @@ def _format_backbone(rows: Sequence[PrintedRow], name: str) -> Iterator[str]:
 def _choose_columns(rows: Sequence[PrintedRow], mode: Mode) -> dict[str, str]:
     """Returns each column's heading, by its metric."""
     metrics = REPORTED[mode] if any(row.metrics.get("aurc") is not None for row in rows) else METRICS[mode]
-    columns = {m: LABELS[m] for m in metrics if rows[0].cells or m not in NEED_CELLS}
+    columns = {metric: LABELS[metric] for metric in keep_defined(metrics, rows[0])}
     return columns | ({"misled": "Misled"} if any(row.modes[mode].misleading for row in rows) else {})
 
 

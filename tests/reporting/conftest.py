@@ -22,7 +22,7 @@ def lab(world):
 
         def fit(self, lm, train, val):
             pairs = [(1, 2), (1, 4), (3, 2), (3, 4)] * self.search
-            grid = [{"layers": pair, "acc": 10 * pair[0] + pair[1], "auroc": None} for pair in pairs]
+            grid = [{"layers": pair, "acc": 10 * pair[0] + pair[1], "auroc": 0.75} for pair in pairs]
             held_out = {"pairs": 8, "before": 2, "after": 5, "moved": 7}
             return {"examples": 7, "steps": 3, "grid": grid, "first_loss": 2.5, "held_out": held_out}
 

@@ -4,6 +4,8 @@ from pathlib import Path
 
 import pytest
 
+from harness import register_task
+from harness.plugins.task import TASKS
 from harness.reporting.boards import build_boards
 from harness.reporting.provenance import describe_limits, show_commands
 from harness.results import read
@@ -212,3 +214,22 @@ def test_a_board_is_named_for_its_data_and_model_and_for_more_only_where_two_wou
         ("qa.m.prompt-plain", "m on qa (prompt plain)"),
         ("qa.m.matcher-paper", "m on qa (matcher paper)"),
     }
+
+
+def test_a_second_risk_is_named_once_in_its_boards_folder(lab):
+    lab.run("tpc,knower", backbone="m", max_risk=0.5)
+    lab.run("tpc", backbone="m", max_risk=0.2)
+    assert {board.slug for board in found()} == {"qa.m.max-risk", "qa.m.max-risk-0.2"}
+
+
+def test_the_benchmarks_are_called_five_only_if_no_plugin_has_added_one(lab):
+    def name_all():
+        tasks = [name for name, task in TASKS.all().items() if task.benchmark]
+        result = lone.model_copy(update={"settings": lone.settings.model_copy(update={"tasks": tasks})})
+        return build_boards([result])[0].title
+
+    lab.run("oracle", backbone="m")
+    (lone,) = read(Path("results"))
+    assert name_all() == "m on the five benchmarks"
+    register_task("sixth", benchmark=True)(lambda data: [])
+    assert name_all() == "m on the benchmarks"

@@ -10,7 +10,7 @@ from harness import Method, Prediction, register_method
 from harness.reporting import figures
 from tests.world import number, rows, write
 
-NAMES = figures.style_names(f"a-long-method-{index}+tuned †" for index in range(figures.MOST_METHODS))
+NAMES = figures.style_names(f"a-long-method-{index}+tuned †" for index in range(20))
 
 # How linear RGB looks with full colour vision, and with each kind of cone missing (Machado et al., 2009).
 VISION = [
@@ -91,6 +91,15 @@ def test_a_handful_of_methods_are_drawn_and_those_that_never_answer_are_named(la
     ]
     page = Path("leaderboards/qa.m/README.md").read_text()
     assert "shows 6 of the 9 methods" in page and "so they have no risk and no mark: mute." in page
+
+
+def test_a_page_speaks_of_methods_left_out_of_its_figure_only_if_they_could_be_drawn(lab, undrawn):
+    lab.run("mute", backbone="alone", mode="answer")
+    lab.run("mute,vanilla-rag", backbone="both")
+    assert lab.cli("leaderboard")[0] == 0
+    for name in ("alone", "both"):
+        page = Path(f"leaderboards/qa.{name}/README.md").read_text()
+        assert "no risk and no mark: mute." in page and "The figure shows" not in page
 
 
 def test_figures_are_written_as_pdf_on_request_and_no_other_pdf_is_touched(lab):

@@ -1,6 +1,7 @@
 from pathlib import Path
 
 from harness import Method, Prediction, register_method, run
+from harness.plugins.method import METHODS
 from harness.plugins.prompt import SHORT
 from harness.reporting.boards import build_boards
 from harness.reporting.document import Page, render_markdown
@@ -13,6 +14,7 @@ from tests.tables import cells, read_rows, values
 from tests.world import number, rows, write
 
 ABOVE_AND_BELOW = ("Significantly above vanilla-rag", "Significantly below it")
+LOGGED = {"id": "extra", "question": "Which?", "context": "tin", "response": "tin", "correct": True}
 
 
 def read_board():
@@ -82,6 +84,25 @@ def test_all_who_tie_for_the_lead_are_named_and_so_is_a_method_that_mostly_falls
     assert next(read_rows(read_index()))["mumbler"] == "0.0 (50.0) 75% unparsed"
 
 
+def test_those_who_share_the_lead_are_not_counted_among_the_others(lab):
+    register_method("twin")(type("Twin", (METHODS.get("knower"),), {}))
+    write("qa.jsonl", rows(range(90)))
+    lab.run("knower,twin,vanilla-rag")
+    assert (
+        "knower, twin share the highest Score, 33.3, which is 33.3 points above vanilla-rag, and every other "
+        "method is significantly behind."
+    ) in read_board()[1]
+
+
+def test_a_method_that_had_to_answer_is_said_neither_to_be_absent_nor_to_trail_in_score(lab):
+    write("qa.jsonl", rows(range(90)))
+    lab.run("closed-book", mode="answer")
+    lab.run("knower")
+    assert "33.3, and no other method with a Score competes." in read_board()[1]
+    lab.run("vanilla-rag")
+    assert "and every other method with a Score is significantly behind." in read_board()[1]
+
+
 def test_answers_copied_from_a_demonstration_are_counted_in_the_tables_and_the_findings(lab, undrawn):
     @register_method("parrot")
     class Parrot(Method):
@@ -123,7 +144,16 @@ def test_the_index_opens_with_the_methods_on_every_board(lab, undrawn):
     )
 
 
-def test_gates_have_their_own_table_and_their_leader_is_set_against_the_best_control(lab, undrawn):
+def test_the_index_keeps_a_baseline_whose_label_is_more_than_its_name(lab, undrawn, monkeypatch):
+    monkeypatch.setattr("harness.reporting.index._MOST_COLUMNS", 1)
+    lab.run("knower", mode="answer", tune="upto=0:1")
+    lab.run("vanilla-rag")
+    assert lab.cli("leaderboard", "--baseline", "knower")[0] == 0
+    assert list(next(read_rows(read_index()))) == ["Board", "knower+tuned"]
+
+
+def write_gates_log():
+    """Registers a gate and a control, and writes 60 responses of which 40 are right and in their passage."""
     for name, control in (("quoting", False), ("trusting", True)):
 
         class Gate(Method):
@@ -138,7 +168,6 @@ def test_gates_have_their_own_table_and_their_leader_is_set_against_the_best_con
         Gate.control = control
         register_method(name)(Gate)
 
-    # Of 60 responses, 40 are right and in their passage. To show all of them scores 33.3.
     log = [
         {
             "question": f"Item {i}?",
@@ -148,7 +177,26 @@ def test_gates_have_their_own_table_and_their_leader_is_set_against_the_best_con
         }
         for i in range(60)
     ]
-    lab.run("quoting,trusting", write("log.jsonl", log), set="tau=0.5")
+    return write("log.jsonl", log)
+
+
+def test_a_gates_pages_have_no_column_or_section_that_needs_cells(lab, undrawn):
+    log = write_gates_log()
+    for tau in (0, 0.05):
+        lab.run("quoting,trusting", log, set=f"tau={tau}")
+    lab.run("quoting", f"{log},{write('more.jsonl', [LOGGED])}", mode="answer")
+    assert lab.cli("leaderboard")[0] == 0
+    pages = {path.stem: path.read_text() for path in Path("leaderboards/log.gates").glob("*.md")}
+    assert next(list(row) for row in read_rows(pages["tau"]) if "τ" in row) == ["τ", "Score", "Cov", "R_C"]
+    assert list(next(read_rows(pages["ablations"]))) == ["Variant", "Acc", "Score"]
+    assert "By task" not in Path("leaderboards/log+more.gates/README.md").read_text()
+    # With so low a threshold, the gate shows every response, as the control does.
+    assert "level with the best control (trusting) †, and no other method competes." in pages["README"]
+
+
+def test_gates_have_their_own_table_and_their_leader_is_set_against_the_best_control(lab, undrawn):
+    # To show all the responses scores 33.3.
+    lab.run("quoting,trusting", write_gates_log(), set="tau=0.5")
     lab.run("vanilla-rag")
     assert lab.cli("leaderboard")[0] == 0
     page = Path("leaderboards/log.gates/README.md").read_text()

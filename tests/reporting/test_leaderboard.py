@@ -8,7 +8,7 @@ from markdown_it import MarkdownIt
 
 from harness.pipeline.score import score
 from harness.plugins.method import METHODS
-from harness.reporting.document import Bullets, Code, Heading, Page, Table, Value, render_markdown
+from harness.reporting.document import Bullets, Code, Heading, Link, Page, Table, Value, render_markdown
 from tests.tables import cells, have_intervals, marks, read_rows, values
 from tests.world import python, rows, write
 
@@ -94,12 +94,14 @@ def test_each_analysis_has_its_page(lab, undrawn):
     assert "knower (upto=0, search=false)" in page("qa+more.m/README.md")
     assert "--train-on" not in page("qa+more.m/README.md")
     grid = {(1, 2): 12.0, (1, 4): 14.0, (3, 2): 32.0, (3, 4): 34.0}
-    assert repr((["deep_layer", "wide_layer"], {"Acc (%)": grid})) in page("qa+more.m/layers-knower.svg")
+    panels = {"Acc (%)": grid, "AUROC (%)": dict.fromkeys(grid, 75.0)}
+    assert repr((["deep_layer", "wide_layer"], panels)) in page("qa+more.m/layers-knower.svg")
+    assert values(page("qa+more.m/layers.md"), "[3, 4]", "Acc", "AUROC") == [34, 75]
     held_out = page("qa+more.m.other-tasks/README.md")
     acc = held_out.partition("knower: Acc")[2]
     assert values(acc, "qa", "Held out", "In distribution", "Difference", "Difference 2") == [70, 70, 0, 20]
     assert cells(acc, "qa", "Baseline") == ["vanilla-rag 50.0"]
-    assert "left out of its fit: none." in held_out
+    assert "left out of its fit: none." in held_out and "test fold for knower." in held_out
     for name in (
         "qa+more.m/README.md",
         "qa+more.m/tau.md",
@@ -121,6 +123,12 @@ def test_a_tuned_threshold_does_not_stop_a_method_from_being_a_held_out_boards_b
     assert values(acc, "qa", "Held out", "Difference", "Difference 2") == [70, None, 20]
     assert cells(acc, "qa", "In distribution", "Baseline") == ["not run", "vanilla-rag 50.0"]
     assert "each task tested by a fit on the others" in shown and "--train-on other-groups" in shown
+
+
+def test_a_held_out_board_on_which_only_a_threshold_is_learned_has_no_section_on_fits(lab, undrawn):
+    lab.run("tpc", f"qa.jsonl,{write('more.jsonl', rows(range(10, 16)))}", backbone="m", train_on="others")
+    assert lab.cli("leaderboard")[0] == 0
+    assert "against fitted on the same task" not in page("qa+more.m.other-tasks/README.md")
 
 
 def test_a_backbones_boards_on_other_tasks_are_named_by_them(lab, undrawn):
@@ -158,7 +166,7 @@ def test_check_fails_on_a_changed_missing_or_leftover_page_and_other_files_are_k
     Path("README.md").write_text("mine")
     status, _, err = lab.cli("leaderboard", "--out", ".")
     assert status == 1 and "README.md would be overwritten" in err
-    assert Path("README.md").read_text() == "mine" and not Path("a").exists()
+    assert Path("README.md").read_text() == "mine" and not Path("qa.a").exists()
 
 
 def test_pages_are_drawn_when_a_mode_a_cell_or_every_answer_is_missing(lab):
@@ -284,3 +292,11 @@ def test_text_stays_text_in_markdown(text):
     assert {run.type for run in runs} == {"text"}
     assert [run.content for run in runs] == [flat] * 5 + ["n", flat, f"1 {flat}"]
     assert tokens[-1].content == f"{flat}\n"
+
+
+@pytest.mark.parametrize("text", ["a]b", "[a", "[a](b)", "a\\]"])
+def test_a_links_text_stays_inside_it(text):
+    table = Table(["Board"], [[[Link(text, "there.md")]]])
+    tokens = MarkdownIt().enable("table").parse(render_markdown(Page("", "", [table])))
+    opening, inside, _ = [token.children for token in tokens if token.children][-1]
+    assert (opening.attrs, inside.content) == ({"href": "there.md"}, text)

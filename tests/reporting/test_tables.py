@@ -89,3 +89,12 @@ def test_a_run_of_one_method_names_no_leader_and_one_with_no_conflict_shows_none
     write("qa.jsonl", [row for row in rows([1, 2]) if row["id"].endswith("conf")])
     out = print_run(lab, "vanilla-rag", "qa.jsonl")
     assert out.startswith("m on qa: 2 instances") and "highest" not in out
+
+
+def test_a_run_of_the_oracle_alone_shows_no_choices(lab):
+    assert print_run(lab, "oracle", "qa.jsonl").startswith("m on qa: 20 instances")
+
+
+def test_an_id_cannot_add_a_line_to_the_example(lab):
+    write("qa.jsonl", [row | {"id": f"{row['id']}\nforged"} for row in rows([3])])
+    assert print_run(lab, "vanilla-rag", "qa.jsonl").splitlines()[0].endswith("(q3-conf forged)")
