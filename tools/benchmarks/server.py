@@ -5,7 +5,8 @@
 
 The simulated server works in steps of fixed length. Each step answers the first 256 sequences that were
 waiting when it began. The step is long enough for 2 cores to run both the harness and the server.
-Give a real vLLM a fresh start, or the harness finds its prompts in the prefix cache.
+Give a real vLLM a fresh start, or the harness finds its prompts in the prefix cache. The harness and the bare
+client take turns on it, with new questions in each round. The first round only warms the server up.
 """
 
 import argparse
@@ -15,7 +16,7 @@ import tempfile
 import time
 import uuid
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from itertools import cycle, islice
 from multiprocessing import Process
 from typing import Any
@@ -30,7 +31,9 @@ from harness.backbone.server.probe import PROBE
 from methods.saber.features import CK_TRACE, PK_TRACE
 from methods.saber.method import Saber
 
+ROUNDS = 4
 BATCH, MODEL = 256, "simulated model"
+ROUNDS = 4
 # The bodies of the requests that were sent side by side.
 Stage = list[dict[str, Any]]
 
@@ -120,20 +123,30 @@ def time_harness(url: str, backbone: str, queries: list[Query]) -> tuple[float, 
         return time.perf_counter() - started, stages
 
 
-async def time_bare_client(url: str, stages: list[Stage]) -> float:
+async def time_bare_client(url: str, stages: list[Stage], salt: str) -> float:
     """It keeps 1,000 requests in flight from the start. Its salt hides what vLLM cached for the harness."""
-    salt = {"cache_salt": uuid.uuid4().hex}
     connector, timeout = aiohttp.TCPConnector(limit=1000), aiohttp.ClientTimeout()
     async with aiohttp.ClientSession(connector=connector, timeout=timeout, raise_for_status=True) as session:
 
         async def send(body: dict[str, Any]) -> None:
-            async with session.post(f"{url}/chat/completions", json=body | salt) as answer:
+            async with session.post(f"{url}/chat/completions", json=body | {"cache_salt": salt}) as answer:
                 await answer.json()
 
         started = time.perf_counter()
         for stage in stages:
             await asyncio.gather(*map(send, stage))
         return time.perf_counter() - started
+
+
+def compare_with_bare_client(url: str, backbone: str, rounds: list[list[Query]]) -> None:
+    salt, times = uuid.uuid4().hex, []
+    for queries in rounds:
+        seconds, stages = time_harness(url, backbone, queries)
+        times.append((seconds, asyncio.run(time_bare_client(url, stages, salt))))
+    for ours, bare in times[1:]:
+        print(f"The harness took {ours:.1f} s, and a bare client {bare:.1f} s.")
+    ours, bare = map(sum, zip(*times[1:], strict=True))
+    print(f"In all, the harness adds {ours / bare - 1:.0%}.")
 
 
 def main() -> None:
@@ -143,17 +156,17 @@ def main() -> None:
     parser.add_argument("--instances", type=int, default=2000)
     parser.add_argument("--step", type=float, default=0.7, help="the seconds of a simulated step")
     options = parser.parse_args()
-    demo = islice(cycle(instance.query for instance in load_task("demo")), options.instances)
-    queries = [Query(f"{number}. {query.question}", query.context) for number, query in enumerate(demo)]
-    with nullcontext(options.server) if options.server else start_simulated(options.step) as url:
-        seconds, stages = time_harness(url, options.backbone, queries)
+    demo = enumerate(cycle(instance.query for instance in load_task("demo")))
+    queries = (Query(f"{number}. {query.question}", query.context) for number, query in demo)
+    if options.server:
+        rounds = [list(islice(queries, options.instances)) for _ in range(1 + ROUNDS)]
+        compare_with_bare_client(options.server, options.backbone, rounds)
+        return
+    with start_simulated(options.step) as url:
+        seconds, stages = time_harness(url, options.backbone, list(islice(queries, options.instances)))
     replies = sum(body.get("n", 1) for stage in stages for body in stage)
     print(f"The harness got {replies:,} replies with {sum(map(len, stages)):,} requests in {seconds:.1f} s.")
-    if options.server:
-        bare = asyncio.run(time_bare_client(url, stages))
-        print(f"A bare client took {bare:.1f} s, so the harness adds {seconds / bare - 1:.0%}.")
-    else:
-        print(f"That is {replies / BATCH * options.step / seconds:.0%} of the server's capacity.")
+    print(f"That is {replies / BATCH * options.step / seconds:.0%} of the server's capacity.")
 
 
 if __name__ == "__main__":
