@@ -26,7 +26,7 @@ def cram_clean(data: Path | None) -> Iterator[Instance]:
 
 @register_task("cram-poisoned", group="cram")
 def cram_poisoned(data: Path | None) -> Iterator[Instance]:
-    """CrAM: the same passages, and a generated false one among them."""
+    """CrAM: four retrieved passages, and a generated false one."""
     return (instance for instance, _ in load_with_answers(data, poisoned=True))
 
 

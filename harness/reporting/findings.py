@@ -34,7 +34,7 @@ def describe_leader(board: Board, baseline: str) -> str:
     if not found.leads:
         return f"{start}, and no other method{scored} competes."
     if not found.tested:
-        return f"{start}, and no lead can be tested."
+        return f"{start}, but only totals are stored, so the lead cannot be tested."
     if not found.behind:
         return f"{start}, and no method is significantly behind."
     count, others = len(found.behind), len(found.leads.keys() - found.leaders)
@@ -56,6 +56,8 @@ def explain_names(entries: Sequence[Entry]) -> Iterator[str]:
     if any(entry.label.endswith("+tuned") for entry in entries):
         yield "+tuned marks a method whose options were chosen without its test questions."
     said = " ".join(fault for entry in entries for fault in entry.faults)
+    if any("never answers" in entry.cautions for entry in entries):
+        yield "Never answers: when the method may abstain, its threshold withholds every answer."
     if "unparsed" in said:
         yield "Unparsed: the method could not read most of the model's replies, and took its fallback."
     if "copied" in said:

@@ -51,9 +51,10 @@ def describe_board(board: Board) -> str:
         text += ", when they have learned only from other tasks"
     settings = board.settings
     asks = not (settings.answers or board.anchor.judges_responses)
-    unusual = [f"the prompt {name_prompt(settings)}"] if asks and settings.prompt != PROMPT else []
-    if unusual := unusual + ([f"the matcher {settings.matcher}"] if settings.matcher != MATCHER else []):
-        text += f", with {' and '.join(unusual)}"
+    if asks and settings.prompt != PROMPT:
+        text += f', asked with the prompt named "{name_prompt(settings)}"'
+    if settings.matcher != MATCHER:
+        text += f', graded by the rule named "{settings.matcher}"'
     return f"{text}. {DEMO_NOTE}" if board.anchor.facts.demo else f"{text}."
 
 

@@ -140,7 +140,7 @@ def test_the_index_opens_with_the_methods_on_every_board(lab, undrawn):
     }
     assert (b["knower"], b["vanilla-rag"]) == ("", "0.0 (50.0)")
     assert rest[1]["What it measures"].endswith(
-        "b and a passage, on 180 instances of qa, with the matcher paper."
+        'b and a passage, on 180 instances of qa, graded by the rule named "paper".'
     )
 
 

@@ -2,7 +2,7 @@
 
 python -m tools.benchmarks.gates rank TASK [--gates grounded,verify] [--limit QUESTIONS] [--fit-on TASK]
 python -m tools.benchmarks.gates corrupt TASK [--limit QUESTIONS] [--copies 100]
-python -m tools.benchmarks.gates time TASK [--responses 20]
+python -m tools.benchmarks.gates time TASK [--responses 20] [--dtype float32]
 
 Each also takes --data and --cache. Figures are in per cent, with 95% intervals from resampling questions.
 Refusals are left out, since every gate withholds them unasked.
@@ -104,7 +104,7 @@ def try_corruptions(
     print(tabulate(table, ["changed", "copies", "withheld", "if the original is shown"], tablefmt="github"))
 
 
-def measure_time(task: str, responses: int = 20, data: str | None = None) -> None:
+def measure_time(task: str, responses: int = 20, data: str | None = None, dtype: str | None = None) -> None:
     """Print the built-in gate's time for one response, from an empty cache, beside the model's own share."""
     first, *drawn = random.Random(0).sample(_load(task, data, None), responses + 1)
     inside = [0.0]
@@ -116,7 +116,7 @@ def measure_time(task: str, responses: int = 20, data: str | None = None) -> Non
 
     register_module_forward_pre_hook(partial(mark, -1))
     register_module_forward_hook(partial(mark, 1))
-    with TemporaryDirectory() as cache, load(cache=cache) as gate:
+    with TemporaryDirectory() as cache, load(cache=cache, dtype=dtype) as gate:
         gate.ask_many([first.query])
         inside[0], seconds = 0, []
         for instance in drawn:
