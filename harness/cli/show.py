@@ -182,9 +182,8 @@ def _format_instance(run: _Run, record: Record) -> str:
     if run.rival:
         fields += _explain("beaten by", run.rival, run.rival_graded[record.id], record)
     place = ", ".join(filter(None, (record.task, record.cell)))
-    return "\n".join(
-        [" ".join(f"{record.id} ({place})".split()), *(line for field in fields for line in _wrap(*field))]
-    )
+    heading = " ".join(f"{record.id} ({place})".split())
+    return "\n".join([heading, *(line for field in fields for line in _wrap(*field))])
 
 
 def _explain(field: str, method: str, graded: Graded, shown: Record) -> Iterator[tuple[str, str]]:
