@@ -8,9 +8,8 @@ INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 run: $(VENV)/.installed
 	$(BIN)/python -m harness run --method saber,saber-fast,closed-book,vanilla-rag --task demo --backbone smollm2-135m --limit 50
 
-# Three workers keep two cores busy, since many tests wait for a server or a subprocess.
 test: $(VENV)/.installed-dev
-	OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses 3 --dist loadfile
+	OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses 2 --dist loadfile
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .
