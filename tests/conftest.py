@@ -1,3 +1,4 @@
+import gc
 import os
 from contextlib import ExitStack, closing
 from functools import partial
@@ -63,3 +64,8 @@ def uncached(tmp_path_factory):
         yield lambda backend, **options: Backbone(
             backend, stack.enter_context(closing(Cache(tmp_path_factory.mktemp("cache")))), **options
         )
+
+
+def pytest_collection_finish():
+    """Every load of a model collects garbage, which would walk through all that the tests have imported."""
+    gc.freeze()
