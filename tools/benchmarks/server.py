@@ -31,7 +31,6 @@ from harness.backbone.server.probe import PROBE
 from methods.saber.features import CK_TRACE, PK_TRACE
 from methods.saber.method import Saber
 
-ROUNDS = 4
 BATCH, MODEL = 256, "simulated model"
 ROUNDS = 4
 # The bodies of the requests that were sent side by side.
