@@ -48,7 +48,7 @@ from harness.plugins.method import METHODS, Method
 from harness.plugins.recipes import format_assignments
 from harness.plugins.task import TASKS, Instance
 from harness.reporting.estimates import format_estimates
-from harness.reporting.key import describe_class
+from harness.reporting.key import summarise_docstring
 from harness.reporting.summary import format_run
 from harness.reporting.tables import format_tables
 from harness.results import Result
@@ -115,7 +115,7 @@ def _tabulate_options(registry: Registry[Any]) -> str:
         if registry is METHODS and shown["tau"] == Method.tau:  # This value stands for "tune it".
             del shown["tau"]
         rows.append(
-            (name, f"{fill(describe_class(cls), 90)}\n{fill(' '.join(format_assignments(shown)), 90)}")
+            (name, f"{fill(summarise_docstring(cls), 90)}\n{fill(' '.join(format_assignments(shown)), 90)}")
         )
     return tabulate(rows, [registry.kind, "what it does, and its options"])
 

@@ -8,10 +8,11 @@ from itertools import pairwise
 from textwrap import fill
 
 from harness.cli.arguments import FILES, format_flag
+from harness.reporting.key import summarise_docstring
 
 
 def list_commands(commands: Mapping[str, Callable[..., object]]) -> str:
-    summaries = [(f"  {name}", _summarise(command)) for name, command in commands.items()]
+    summaries = [(f"  {name}", summarise_docstring(command)) for name, command in commands.items()]
     return f"usage: python -m harness COMMAND [FLAGS]\n\n{_align(summaries)}\n\nEach command has --help."
 
 
@@ -26,7 +27,7 @@ def describe_command(name: str, command: Callable[..., object]) -> str:
         elif parameter.default not in (None, "", ()) and parameter.annotation is not bool:
             text += f" Default: {parameter.default}."
         flags.append((f"  {flag}", text))
-    return "\n\n".join([f"{' '.join(usage)} [FLAGS]", _summarise(command), _align(flags)])
+    return "\n\n".join([f"{' '.join(usage)} [FLAGS]", summarise_docstring(command), _align(flags)])
 
 
 def _read_helps(config: type) -> dict[str, str]:
@@ -38,10 +39,6 @@ def _read_helps(config: type) -> dict[str, str]:
                 case ast.AnnAssign(ast.Name(field)), ast.Expr(ast.Constant(str(text))):
                     helps[field] = " ".join(text.split())
     return helps
-
-
-def _summarise(command: Callable[..., object]) -> str:
-    return (inspect.getdoc(command) or "").partition("\n")[0]
 
 
 def _align(rows: list[tuple[str, str]]) -> str:

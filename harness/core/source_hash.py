@@ -31,10 +31,14 @@ def hash_source(cls: type[Options]) -> str | None:
 
 @cache
 def hash_built_in(cls: type[Options]) -> str | None:
-    """Hash the file of a method in `methods/`, and the files there that it imports. A plugin has None."""
+    """Hash a method's file in `methods/`, the files there that it imports, and the weights beside them.
+
+    A plugin has None.
+    """
     if not cls.__module__.startswith(BUILT_IN_METHODS):
         return None
     files = [Path(inspect.getfile(cls)), *find_own_imports(sys.modules[cls.__module__]).values()]
+    files += {weights for file in files for weights in file.parent.glob("*.json")}
     return digest(sorted(file.read_text("latin-1") for file in files))[:16]
 
 

@@ -87,6 +87,11 @@ class Board:
         return self.pooled.task
 
     @property
+    def answerable(self) -> float | None:
+        """This per cent of the instances have a right PK or CK answer. A board of gates has None."""
+        return 100 - 100 * cells["C00"] / self.pooled.n if (cells := self.pooled.cells) else None
+
+    @property
     def held_out(self) -> bool:
         """This is true if each sub-task was tested by a method fitted on the others."""
         return _learns(self.anchor) and self.settings.held_out

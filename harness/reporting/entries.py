@@ -210,6 +210,11 @@ class Entry:
         """This is true if the stored predictions have confidences."""
         return any(record.modes[self.sweep.mode].confidence is not None for record in self.sweep.records)
 
+    @property
+    def curve(self) -> list[tuple[float, float]]:
+        """These are the coverage and the risk at each threshold. There are none without confidences."""
+        return self.sweep.trace_curve() if self.confident else []
+
     def _subtract_on(
         self, ours: Instances, other: "Entry", theirs: Instances, metric: str
     ) -> PairedDifference | None:

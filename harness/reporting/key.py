@@ -2,7 +2,7 @@
 
 import inspect
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from harness.plugins.method import METHODS, ORACLE
 from harness.reporting.document import Block, Folded, Heading, Table
@@ -47,13 +47,13 @@ def describe_method(name: str) -> str:
         return "A control that knows the right answer: takes PK or CK if either is right, or else abstains."
     if not (method := METHODS.all().get(name)):
         return "Its answers were made elsewhere, or it needs --plugin to be described."
-    return describe_class(method)
+    return summarise_docstring(method)
 
 
-def describe_class(cls: type) -> str:
-    """Returns the first paragraph of the class's own docstring, on one line."""
-    summary = inspect.cleandoc(cls.__doc__ or "").partition("\n\n")[0]
-    if not summary or summary.startswith(f"{cls.__name__}("):  # as a dataclass fills it in
+def summarise_docstring(owner: Callable[..., object]) -> str:
+    """Returns the first paragraph of a class's or a function's own docstring, on one line."""
+    summary = inspect.cleandoc(owner.__doc__ or "").partition("\n\n")[0]
+    if not summary or summary.startswith(f"{owner.__name__}("):  # as a dataclass fills it in
         return "Its class has no docstring."
     return " ".join(summary.replace("`", "").split())
 

@@ -60,11 +60,11 @@ def show_risk_coverage(board: Board, baseline: str) -> Iterator[Block]:
     if not methods:
         yield from notes
         return
-    bound = 100 - 100 * cells["C00"] / board.pooled.n if (cells := board.pooled.cells) else None
     opening = "Risk against coverage: lower and further right is better. A mark is a method as it was run."
-    if cells:
+    if board.answerable is not None:
         opening += " The dotted line is the best that any choice between memory and the passage can do."
-    yield Figure("risk-coverage", " ".join([opening, *notes]), figures.draw_risk_coverage(methods, bound))
+    drawing = figures.draw_risk_coverage(methods, board.answerable)
+    yield Figure("risk-coverage", " ".join([opening, *notes]), drawing)
 
 
 def show_score_against_cost(board: Board, baseline: str) -> Iterator[Figure]:
@@ -89,5 +89,4 @@ def locate(entry: Entry, task: str) -> Point | None:
 
 
 def _trace(entry: Entry) -> list[Point]:
-    curve = entry.sweep.trace_curve() if entry.confident else []
-    return [(coverage, risk) for coverage, risk in curve if coverage >= _LEAST_COVERAGE]
+    return [(coverage, risk) for coverage, risk in entry.curve if coverage >= _LEAST_COVERAGE]

@@ -44,7 +44,7 @@ def collect_data(boards: Sequence[Board], texts: Texts, baseline: str) -> dict[s
 def _describe_board(
     board: Board, texts: Mapping[str, Instance], baseline: str, pool: _Pool
 ) -> dict[str, Any]:
-    records, cells = board.anchor.records, board.pooled.cells
+    records = board.anchor.records
     # The oracle has no rank, and comes last.
     ranked = list(dict.fromkeys([*rank_entries(board), *board.entries]))
     looks = {entry: (name.colour, name.shape) for entry, name in choose_plotted(board, baseline).items()}
@@ -54,7 +54,7 @@ def _describe_board(
         "slug": board.slug,
         "title": board.title,
         "gates": board.anchor.judges_responses,
-        "answerable": 100 - 100 * cells["C00"] / board.pooled.n if cells else None,
+        "answerable": board.answerable,
         "plot": [_trace_risk(entry, board.task) | {"look": looks.get(entry)} for entry in ranked],
         "instances": [[r.id, r.task, pool.add(_quote_instance(texts.get(r.id)))] for r in records],
         "methods": [_list_predictions(e, records, pool) for e in (*ranked, *variants) if e.result.records],
@@ -63,12 +63,11 @@ def _describe_board(
 
 def _trace_risk(entry: Entry, task: str) -> dict[str, Any]:
     """Returns the entry's coverage and risk as it was run, and at every threshold if it has confidences."""
-    curve = entry.sweep.trace_curve() if entry.confident else []
     return {
         "name": entry.name,
         "mayAbstain": "abstain" in entry.results,
         "point": locate(entry, task),
-        "curve": [[round(coverage, 2), round(risk, 2)] for coverage, risk in curve],
+        "curve": [[round(coverage, 2), round(risk, 2)] for coverage, risk in entry.curve],
     }
 
 

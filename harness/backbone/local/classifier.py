@@ -44,8 +44,8 @@ class ClassifierBackend:
         waiting = sorted(range(len(requests)), key=lambda index: -len(encoded[index]["input_ids"]))
         while waiting:
             # One pair keeps a CPU busy. Read alone, its rounding cannot depend on other callers' pairs.
-            tokens = 0 if self.card.device == "cpu" else _BATCH_TOKENS
-            size = max(1, tokens // len(encoded[waiting[0]]["input_ids"]))
+            longest = len(encoded[waiting[0]]["input_ids"])
+            size = 1 if self.card.device == "cpu" else max(1, _BATCH_TOKENS // longest)
             batch, waiting = waiting[:size], waiting[size:]
             pairs = [encoded[index] for index in batch]
             responses = [
