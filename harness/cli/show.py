@@ -17,7 +17,7 @@ from harness.plugins.method import SUPPORTED
 from harness.plugins.task import TASKS, Instance, split_condition
 from harness.reporting import provenance
 from harness.reporting.boards import Board
-from harness.reporting.decisions import split_response, was_withheld
+from harness.reporting.decisions import restore_responses, split_response, was_withheld
 from harness.reporting.entries import Entry
 from harness.reporting.instances import find_instances
 from harness.results import Result
@@ -119,6 +119,7 @@ def _open_run(board: Board, entry: Entry, loaded: Loaded, config: ShowConfig) ->
         )
 
     result, rival, graded = choose_result(entry.full_label, entry, config.seed), "", {}
+    instances = find_instances(result, loaded, where)
     if config.beaten_by:
         rivals = [each for each in board.entries if config.beaten_by in each.aliases]
         rivals = [each for each in rivals if each.full_label == config.beaten_by] or rivals
@@ -128,10 +129,13 @@ def _open_run(board: Board, entry: Entry, loaded: Loaded, config: ShowConfig) ->
                 f'Give --beaten-by one of them, such as "{rivals[0].full_label}".'
             )
         other = next(iter(rivals), None)
-        records = choose_result(config.beaten_by, other, result.settings.seed).records
+        records = restore_responses(
+            choose_result(config.beaten_by, other, result.settings.seed).records, instances
+        )
         rival, graded = other.full_label if other else "", {r.id: r.modes[mode] for r in records}
     title = f"{entry.full_label} on {where}, seed {result.settings.seed}, in {mode} mode"
-    return _Run(title, entry.full_label, result, mode, find_instances(result, loaded, where), rival, graded)
+    result = result.model_copy(update={"records": restore_responses(result.records, instances)})
+    return _Run(title, entry.full_label, result, mode, instances, rival, graded)
 
 
 def _list_cells(config: ShowConfig) -> list[str]:

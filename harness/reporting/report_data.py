@@ -7,7 +7,7 @@ from typing import Any
 from harness.plugins.method import SUPPORTED
 from harness.plugins.task import Instance
 from harness.reporting.boards import Board
-from harness.reporting.decisions import split_response, was_withheld
+from harness.reporting.decisions import restore_responses, split_response, was_withheld
 from harness.reporting.entries import Entry
 from harness.reporting.key import describe_method
 from harness.reporting.plots import choose_plotted, locate
@@ -57,7 +57,9 @@ def _describe_board(
         "answerable": board.answerable,
         "plot": [_trace_risk(entry, board.task) | {"look": looks.get(entry)} for entry in ranked],
         "instances": [[r.id, r.task, pool.add(_quote_instance(texts.get(r.id)))] for r in records],
-        "methods": [_list_predictions(e, records, pool) for e in (*ranked, *variants) if e.result.records],
+        "methods": [
+            _list_predictions(e, records, texts, pool) for e in (*ranked, *variants) if e.result.records
+        ],
     }
 
 
@@ -83,11 +85,13 @@ def _quote_instance(instance: Instance | None) -> dict[str, Any] | None:
     }
 
 
-def _list_predictions(entry: Entry, order: Sequence[Record], pool: _Pool) -> dict[str, Any]:
+def _list_predictions(
+    entry: Entry, order: Sequence[Record], texts: Mapping[str, Instance], pool: _Pool
+) -> dict[str, Any]:
     """Gives the first seed's predictions in each mode, in the order of the board's instances."""
     modes = {}
     for mode, series in entry.series.items():
-        records = {record.id: record for record in series[0].records}
+        records = {record.id: record for record in restore_responses(series[0].records, texts)}
         modes[mode] = {
             "seeds": [result.settings.seed for result in series],
             "predictions": [pool.add(_pack_prediction(records[r.id], mode, pool)) for r in order],

@@ -129,6 +129,7 @@ def test_a_second_model_that_was_trained_again_makes_a_new_result(world):
 def test_an_edit_in_the_methods_folder_makes_a_new_result(world, tmp_path, monkeypatch):
     monkeypatch.setattr(harness.methods, "__path__", [*harness.methods.__path__, str(tmp_path)])
     monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    (tmp_path / "w.json").write_text('"pk"')
     (tmp_path / "mine.py").write_text(
         "from harness import Method, Prediction, register_method\n"
         "from ._choice import PATH\n"
@@ -137,8 +138,15 @@ def test_an_edit_in_the_methods_folder_makes_a_new_result(world, tmp_path, monke
         "    def predict(self, lm, queries, abstain):\n"
         "        return [Prediction(getattr(paths, PATH).text) for paths in lm.paths(queries)]\n"
     )
-    for path, accuracy in (("ck", 50), ("pk", 40)):
-        (tmp_path / "_choice.py").write_text(f"PATH = {path!r}")
+    weighed = (
+        "import json, pathlib; PATH = json.loads(pathlib.Path(__file__).with_name('w.json').read_text())"
+    )
+    for file, text, accuracy in (
+        ("_choice.py", "PATH = 'ck'", 50),
+        ("_choice.py", weighed, 40),
+        ("w.json", '"ck"', 50),
+    ):
+        (tmp_path / file).write_text(text)
         invalidate_caches()
         import_module("harness.methods.mine")
         (row,) = (row for row in run(f'{TOP}method = "mine"') if row["method"] == "mine")

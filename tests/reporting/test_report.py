@@ -12,6 +12,7 @@ from harness import HarnessError, Instance, Method, Prediction, Sentence, regist
 from tests import world as scripted
 from tests.reporting.chromium import Chromium
 from tests.world import rows, write
+from tools.experiments.omit_responses import omit_responses
 
 MARKUP = '</script><!-- <img src=x onerror="window.ran=true"> &amp;'
 IDS = 'texts("article > small").map((line) => line.split(" ")[0])'
@@ -245,7 +246,8 @@ def test_a_card_agrees_with_itself_and_names_its_seed(view, lab, undrawn, monkey
     assert "gold1 (right, another answer from the context)" in lab.cli(*show, "vanilla-rag")[1]
 
 
-def test_a_gates_unsupported_sentences_are_marked_in_the_response(view, lab, undrawn):
+@pytest.mark.parametrize("published", [False, True])
+def test_a_gates_unsupported_sentences_are_marked_in_the_response(view, lab, undrawn, published):
     @register_method("quoting")
     class Quoting(Method):
         judges_responses, uses_backbone = True, False
@@ -275,6 +277,8 @@ def test_a_gates_unsupported_sentences_are_marked_in_the_response(view, lab, und
         "qa.jsonl", [logged, logged | {"id": "b", "question": "Free?", "response": context, "correct": True}]
     )
     lab.run("quoting,counting", set="tau=0.5")
+    if published:
+        omit_responses()
     page = view("#instances?method=counting&against=quoting")
     assert page('all("article").map((card) => texts("mark", card))') == [["It has a <b>pool</b>."], []]
     own, ours, theirs = page(CARD)

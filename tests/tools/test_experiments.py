@@ -8,8 +8,11 @@ import harness
 from harness.pipeline.experiment import list_runs
 from harness.pipeline.planning import choose_methods
 from harness.plugins.method import METHODS
+from harness.reporting.boards import build_boards
+from harness.reporting.decisions import OMITTED
 from harness.results import read
 from tests.world import ROOT, write
+from tools.experiments.omit_responses import omit_responses
 
 FOLDER = ROOT / "tools/experiments"
 FILES = ("confiqa-qa", "confiqa-mr", "confiqa-mc", "conflictqa-popqa-llama2-7b", "conflictbank-pilot10k")
@@ -83,3 +86,33 @@ def test_the_rest_of_the_papers_protocol_runs_at_small_scale(release):
         (True, 3, "grid", 1),
         (True, 3, "grid", 7),
     ]
+
+
+def test_omitting_the_responses_leaves_no_text_and_changes_no_figure(world):
+    said = ["I don't know. No secret is given.", *("A secret" + " word" * (n % 7) for n in range(29))]
+    logged = [
+        {"question": f"Why {n}?", "context": "So.", "response": s, "correct": n % 3 == 1}
+        for n, s in enumerate(said)
+    ]
+    write("log.jsonl", logged)
+    world.run("length", "log.jsonl")
+    world.run("vanilla-rag")
+
+    def measure():
+        return [
+            (e.curve, e.result.scores) for board in build_boards(read(Path("results"))) for e in board.entries
+        ]
+
+    def read_files(method):
+        return b"".join(path.read_bytes() for path in sorted(Path("results").glob(f"*/{method}.*")))
+
+    before, answers = measure(), read_files("vanilla-rag")
+    assert b"secret" in read_files("length")
+    omit_responses()
+    assert b"secret" not in read_files("length")
+    assert (measure(), read_files("vanilla-rag")) == (before, answers)
+
+
+def test_the_projects_own_results_hold_no_response_of_a_data_set():
+    gates = [result for result in read(ROOT / "results") if result.judges_responses]
+    assert {g.answer for result in gates for r in result.records for g in r.modes.values()} <= {None, OMITTED}
