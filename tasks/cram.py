@@ -20,13 +20,13 @@ FILES = Pinned(
 
 @register_task("cram-clean", group="cram")
 def cram_clean(data: Path | None) -> Iterator[Instance]:
-    """CrAM: four retrieved passages."""
+    """Trivia questions, each with four retrieved passages."""
     return (instance for instance, _ in load_with_answers(data, poisoned=False))
 
 
 @register_task("cram-poisoned", group="cram")
 def cram_poisoned(data: Path | None) -> Iterator[Instance]:
-    """CrAM: four retrieved passages, and a generated false one."""
+    """The questions of cram-clean, with a false passage added."""
     return (instance for instance, _ in load_with_answers(data, poisoned=True))
 
 
