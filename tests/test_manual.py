@@ -183,7 +183,7 @@ def table_rows(source):
 
 def test_the_headline_figures_are_the_leaderboards():
     ours = table_rows(text("README.md").partition("## Results")[2].partition("\n## ")[0])
-    page = (ROOT / "leaderboards/tristate.smollm2-360m/README.md").read_text("utf-8")
+    page = (ROOT / "leaderboards/benchmarks.smollm2-360m/README.md").read_text("utf-8")
     theirs = table_rows(page.partition("<summary>By task")[0])
     *columns, _ = ours.pop("Method")  # the last describes the method
     del ours["---"]
