@@ -1,7 +1,6 @@
 """Builds the index of the boards: the main methods on all of them, and what each board measures."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from pathlib import PurePosixPath
 
 from harness.plugins.method import ORACLE
 from harness.reporting import provenance
@@ -56,7 +55,7 @@ def build_index(boards: Sequence[Board], pages: Mapping[str, Sequence[Page]], ba
             links[board.slug],
             provenance.describe_board(board),
             describe_leader(board, baseline),
-            [Link(PurePosixPath(page.path).stem, page.path) for page in pages[board.slug][1:]],
+            [Link(page.title.removeprefix(f"{board.title}: "), page.path) for page in pages[board.slug][1:]],
         ]
         for board in boards
     ]
