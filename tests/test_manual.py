@@ -187,7 +187,7 @@ def test_the_headline_figures_are_the_leaderboards():
     theirs = table_rows(page.partition("<summary>By task")[0])
     *columns, _ = ours.pop("Method")  # the last describes the method
     del ours["---"]
-    assert len(ours) == 8
+    assert len(ours) == 9
     for name, (*cells, _) in ours.items():
         for column, cell in zip(columns, cells, strict=True):
             figure = theirs[name][theirs["Method"].index(column)]

@@ -47,7 +47,8 @@ def build_index(boards: Sequence[Board], pages: Mapping[str, Sequence[Page]], ba
         "Compare along a row, since each board has its own data, model or settings. A blank means not run, "
         "and a dash means not measured.",
         "A board's best Score is underlined, and those that are not significantly worse are bold. A row has "
-        "no marks if its methods cannot be told apart.",
+        "no marks if its methods cannot be told apart, or cannot be tested.",
+        "Score is measured apart from Acc, because for Score any method may reply that it does not know.",
         *explain_names(shown),
     ]
     about: list[list[Content]] = [
