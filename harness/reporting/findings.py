@@ -34,7 +34,7 @@ def describe_leader(board: Board, baseline: str) -> str:
     if not found.leads:
         return f"{start}, and no other method{scored} competes."
     if not found.tested:
-        return f"{start}, but the result for each question was not stored, so the lead cannot be tested."
+        return f"{start}, but its results hold no single answers, so the lead cannot be tested."
     if not found.behind:
         return f"{start}, and no method is significantly behind."
     count, others = len(found.behind), len(found.leads.keys() - found.leaders)

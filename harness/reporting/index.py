@@ -48,7 +48,9 @@ def build_index(boards: Sequence[Board], pages: Mapping[str, Sequence[Page]], ba
         "and a dash means not measured.",
         "A board's best Score is underlined, and those that are not significantly worse are bold. A row has "
         "no marks if its methods cannot be told apart, or cannot be tested.",
-        "Score is measured apart from Acc, because for Score any method may reply that it does not know.",
+        "Score is measured apart from Acc. For Score, a method may reply that it does not know, or abstain "
+        "when its confidence is under a threshold, which by default is fitted on other questions.",
+        "Differences are worked out before rounding.",
         *explain_names(shown),
     ]
     about: list[list[Content]] = [
