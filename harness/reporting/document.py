@@ -96,6 +96,11 @@ class Page:
     title: str
     blocks: Sequence[Block]
 
+    @property
+    def subject(self) -> str:
+        """This is the title less the board's name, for a page whose title is "BOARD: SUBJECT"."""
+        return self.title.rpartition(": ")[2]
+
     def list_figures(self) -> Iterator[tuple[str, Figure]]:
         """Yields each figure with its path, which is beside the page."""
         for block in _unfold(self.blocks):

@@ -58,7 +58,7 @@ def build_index(boards: Sequence[Board], pages: Mapping[str, Sequence[Page]], ba
             links[board.slug],
             provenance.describe_board(board),
             describe_leader(board, baseline),
-            [Link(page.title.removeprefix(f"{board.title}: "), page.path) for page in pages[board.slug][1:]],
+            [Link(page.subject, page.path) for page in pages[board.slug][1:]],
         ]
         for board in boards
     ]
