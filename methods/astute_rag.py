@@ -63,7 +63,9 @@ _TAGGED = re.compile(r".*<answer>(.*?)</answer>", re.IGNORECASE | re.DOTALL)
 
 @register_method("astute-rag")
 class AstuteRag(Method):
-    """Recall a passage, group it with the retrieved ones, and take the best supported (Wang et al., 2024)."""
+    """Have the model write a passage from memory, compare it with the retrieved ones, and give the best
+    supported answer (Wang et al., 2024).
+    """
 
     recall_tokens: PositiveInt = 128
     max_tokens: PositiveInt = 256

@@ -14,7 +14,8 @@ if TYPE_CHECKING:
 
 @register_method("ck-plug")
 class CkPlug(MixedDecoding):
-    """Where the context leaves a token uncertain, weigh memory against what it adds (Bi et al., 2025).
+    """Write an answer that follows the passage where it makes the model surer of the next token, and that
+    mixes in memory elsewhere (Bi et al., 2025).
 
     Only tokens that either path has in its `top_k`, or at `top_share` of its top probability, are considered.
     The context is followed where it divides the entropy by `gain` or more. Elsewhere `alpha` is memory's

@@ -5,7 +5,7 @@ from harness import Backbone, Method, Prediction, Query, register_method
 
 @register_method("closed-book")
 class ClosedBook(Method):
-    """Answer from memory, and ignore the context."""
+    """Answer from memory, and ignore the passage."""
 
     exact = ("cf", "kf", "mfs")
 

@@ -13,7 +13,8 @@ if TYPE_CHECKING:
 
 @register_method("coiecd")
 class Coiecd(MixedDecoding):
-    """Contrast from CK's scores for tokens that signal a conflict, else from PK's (Yuan et al., 2024).
+    """Write an answer that favours the passage more strongly at the tokens which seem to conflict with memory
+    (Yuan et al., 2024).
 
     Those tokens are within a factor of `ratio` of CK's least probable one, or of its most probable one if
     that has a rival. `alpha` weighs the contrast: at 1, any other token scores as in Vanilla RAG.

@@ -13,7 +13,7 @@ PROMPT = (
 
 @register_method("context-eval")
 class ContextEval(Method):
-    """Ask the model if the context answers correctly: CK if so, else PK (Huang et al., 2025)."""
+    """Ask the model if the passage is right. If so, trust it; if not, trust memory (Huang et al., 2025)."""
 
     max_tokens: PositiveInt = 8
 

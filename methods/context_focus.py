@@ -10,7 +10,8 @@ from ._shared.probes import choose_layer
 
 @register_method("context-focus")
 class ContextFocus(Method):
-    """Answer with the states pushed the way that a context moves them (arXiv 2601.04131).
+    """Write an answer while pushing the model's hidden states further in the direction in which reading a
+    passage moves them (arXiv 2601.04131).
 
     The direction is the mean difference that a context makes to the prompt's last state, at `layer` (the
     middle one). `multiplier` times it is added there at every position, and a negative one favours memory.

@@ -8,7 +8,7 @@ from ._shared.logistic import count_parameters, fit_logistic, predict_log_odds, 
 
 @register_method("context-style")
 class ContextStyle(Method):
-    """A control: trust the context if its wording alone looks like that of a true one."""
+    """A control: trust the passage if its wording alone looks like that of a true one."""
 
     control = True
 

@@ -27,7 +27,8 @@ SIDES: tuple[Side, Side] = ("pk", "ck")
 
 @register_method("entropy-probe")
 class EntropyProbe(Method):
-    """Trust the path whose semantic entropy a probe expects to be low; needs no gold (Kossen et al., 2024).
+    """Learn to predict from hidden states which source `semantic-entropy` would trust. It needs no gold
+    answers (Kossen et al., 2024).
 
     Only fitting draws samples. A probe reads the greedy answer's last state at `layer` (70% of the depth),
     and `probe_c` is the inverse strength of its L2 penalty.

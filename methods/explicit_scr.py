@@ -71,7 +71,7 @@ _SHORT = 6  # the most words on an unmarked line that is an answer, and not more
 
 @register_method("explicit-scr")
 class ExplicitScr(Method):
-    """Show both answers; the model reasons, then chooses on its last line (Huang et al., 2025)."""
+    """Show the model both answers, and have it reason about them and then choose (Huang et al., 2025)."""
 
     shots: Annotated[int, Field(ge=0, le=len(SHOTS))] = 0
     max_tokens: PositiveInt = 512

@@ -11,7 +11,8 @@ if TYPE_CHECKING:
 
 @register_method("grd")
 class GatedReversal(MixedDecoding):
-    """Choose a path for the whole reply at the first token on which they disagree (Jiang et al., 2026).
+    """Write an answer that follows the passage, unless memory is the surer of the two at the first token on
+    which they disagree (Jiang et al., 2026).
 
     Memory is trusted if its top probability there exceeds `min_prob` and its entropy is the lower. The
     context then keeps `context_share` of the weight at which its top token would overtake memory's.

@@ -27,7 +27,7 @@ SHOTS = (
 
 @register_method("implicit-scr")
 class ImplicitScr(Method):
-    """Warn that the context may be wrong, and ask for the best answer (Huang et al., 2025)."""
+    """Warn the model that the passage may be wrong, and ask for its best answer (Huang et al., 2025)."""
 
     variant: Literal["prompt", "consistency"] = "prompt"
     max_tokens: PositiveInt = 128

@@ -11,7 +11,9 @@ PROMPT = "Question: {question}\nProposed answer: {answer}\n\nIs the proposed ans
 
 @register_method("internal-eval")
 class InternalEval(Method):
-    """Ask the model if its own answer is correct: PK if so, else CK (Huang et al., 2025)."""
+    """Ask the model if its answer from memory is right. If so, keep that answer, and if not, trust the
+    passage (Huang et al., 2025).
+    """
 
     max_tokens: PositiveInt = 8
 

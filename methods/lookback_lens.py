@@ -12,7 +12,9 @@ from ._shared.signs import list_labels, report_fit, route_by_evidence
 
 @register_method("lookback-lens")
 class LookbackLens(Method):
-    """Judge CK by how much each head looks at the context, against the reply so far (Chuang et al., 2024)."""
+    """Learn which answer to trust from how much the model attends to the passage, rather than to its own
+    words, while it answers (Chuang et al., 2024).
+    """
 
     probe_c: PositiveFloat = 0.01
 

@@ -22,7 +22,7 @@ SHOTS = (
 
 @register_method("opinion")
 class Opinion(Method):
-    """Quote the context as someone's statement, and ask for that person's opinion (Zhou et al., 2023)."""
+    """Quote the passage as someone's statement, and ask for that person's opinion (Zhou et al., 2023)."""
 
     def predict(self, lm: Backbone, queries: Sequence[Query], abstain: bool) -> list[Prediction]:
         instruction = f"{INSTRUCTION} {MAY_ABSTAIN}" if abstain else INSTRUCTION

@@ -7,7 +7,7 @@ from ._shared.true_or_false import make_truth_prompt, score_truth
 
 @register_method("p-true")
 class PTrue(Method):
-    """Trust the path whose answer the model more probably calls true (Kadavath et al., 2022)."""
+    """Ask the model if each answer is true, and take the one that it is surer of (Kadavath et al., 2022)."""
 
     @property
     def needs(self) -> set[Capability]:

@@ -16,7 +16,7 @@ from ._shared.signs import compute_signs, find_agreement, list_labels, report_fi
 
 @register_method("saber-fast")
 class SaberFast(Method):
-    """Learn which answer to trust from the hidden states and probabilities of PK and CK alone.
+    """Learn which answer to trust from the model's hidden states and probabilities as it gives both answers.
 
     It is SABER without the reasoning traces, and so costs no more than the two answers.
     A linear probe scores each pass's states, and a small regression for each side turns both scores and a few

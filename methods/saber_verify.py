@@ -35,7 +35,8 @@ NO_PAIRS = "the probe needs two training questions with different gold answers, 
 
 @register_method("saber-verify")
 class SaberVerify(Method):
-    """`signals`, plus a check of both answers against the model's memory, made without the context.
+    """Learn as `signals` does, and also from whether the model finds each answer plausible when it reads that
+    answer without the passage.
 
     Each answer is read after the bare question, and scored by a probe. The beliefs also see how much more
     probable the question makes it.

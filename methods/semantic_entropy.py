@@ -10,7 +10,9 @@ from ._shared.clusters import compute_entropy, sample_clusters
 
 @register_method("semantic-entropy")
 class SemanticEntropy(Method):
-    """Trust the path whose sampled answers agree more, with confidence exp(-entropy) (Kuhn et al., 2023)."""
+    """Sample several answers from memory and several from the passage, and trust the source whose samples
+    agree more (Kuhn et al., 2023).
+    """
 
     samples: PositiveInt = 10
     temperature: NonNegativeFloat = 1.0

@@ -13,7 +13,8 @@ from ._shared.signs import compute_signs, list_labels, report_fit, route_by_evid
 
 @register_method("signals")
 class Signals(Method):
-    """Learn which answer to trust from their probabilities, lengths, agreement and place in the passage.
+    """Learn which answer to trust from simple signs: how probable and how long each answer is, whether the
+    two agree, and whether the passage contains them.
 
     It is `saber-fast` without the probes. A probe that cannot beat it has not earned its hidden states.
     """

@@ -17,7 +17,8 @@ IS_IT_SUFFICIENT = (
 
 @register_method("sufficient-context")
 class SufficientContext(Method):
-    """Give CK, as surely as the model calls the context sufficient and the answer true (Joren et al., 2025).
+    """Always take the answer from the passage, with a confidence that rises if the model says that the
+    passage is enough and that the answer is true (Joren et al., 2025).
 
     A logistic regression for "CK is right" turns those two probabilities into the confidence.
     """

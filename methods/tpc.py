@@ -6,7 +6,7 @@ from harness import Backbone, Capability, Example, Method, Prediction, Query, re
 
 @register_method("tpc")
 class TokenProbability(Method):
-    """Trust the path whose answer tokens are more probable (Wu et al., 2024)."""
+    """Take the answer, from memory or from the passage, whose tokens are more probable (Wu et al., 2024)."""
 
     calibrated: bool = False
 

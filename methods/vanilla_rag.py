@@ -5,7 +5,7 @@ from harness import Backbone, Method, Prediction, Query, register_method
 
 @register_method("vanilla-rag")
 class VanillaRag(Method):
-    """Answer with the context before the question, and trust the result."""
+    """Plain RAG: put the passage before the question, and trust the answer."""
 
     exact = ("cf", "kf", "mfs")
 

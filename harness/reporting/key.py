@@ -44,7 +44,7 @@ TERMS = {
 def describe_method(name: str) -> str:
     """Says in a line what the method does."""
     if name == ORACLE:
-        return "A control that knows the right answer: takes PK or CK if either is right, or else abstains."
+        return "A control that knows which of the two answers is right, and abstains if neither is."
     if not (method := METHODS.all().get(name)):
         return "Its answers were made elsewhere, or it needs --plugin to be described."
     return summarise_docstring(method)

@@ -19,7 +19,8 @@ _DEPTH = 0.63  # layer 19 of SmolLM2-135M's 30
 
 @register_method("verify")
 class Verify(Grounded):
-    """Add to grounded a probe on a small backbone's hidden states, as it reads each sentence.
+    """Judge each sentence as `grounded` does, and also by the hidden states of a small language model that
+    reads the passages and the response.
 
     The backbone writes nothing. A probe ships for SmolLM2-135M, the default here. With another backbone, the
     probe learns from your labels alone: the faster, the larger `probe_c` is.

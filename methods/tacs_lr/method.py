@@ -58,7 +58,9 @@ ANSWER_SHOTS = tuple(
 
 @register_method("tacs-lr")
 class TacsLr(Method):
-    """Answer from the context less what is false in it (Yu et al., 2024; Huang et al., 2025)."""
+    """Have the model remove what is false from the passage, and answer from what is left (Yu et al., 2024;
+    Huang et al., 2025).
+    """
 
     variant: Literal["rewrite", "probe"] = "rewrite"
     max_tokens: PositiveInt = 512
