@@ -58,7 +58,9 @@ def given_fields_of(config: Callable[P, C]) -> Callable[[Callable[[dict[str, Any
 
 
 def _describe(call: Callable[P, R], function: Callable[..., R], config: Callable[P, C]) -> Callable[P, R]:
-    """Give `call` the function's name and docstring, and the configuration's parameters."""
+    """Give `call` the function's name, docstring and return type, and the configuration's parameters."""
+    returned = signature(function).return_annotation
+    vars(call)["__signature__"] = signature(config).replace(return_annotation=returned)
     update_wrapper(call, function, ("__module__", "__name__", "__qualname__", "__doc__"))
     return update_wrapper(call, config, (), ())
 
