@@ -107,9 +107,9 @@ def _list_notes(loaded: Loaded, task: str) -> Iterator[str]:
     if (style := measure_style_auroc(instances)) is None:
         return
     if style >= _TELLING_AUROC:
-        yield f"style gives the passages away: words alone tell true from misleading (AUROC {style:.2f})"
+        yield f"style gives the passages away: words alone tell true from misleading (AUROC {style:.0%})"
     elif task not in loaded.published:
-        yield f"words alone tell true from misleading with an AUROC of {style:.2f}, where 0.50 is chance"
+        yield f"words alone tell true from misleading with an AUROC of {style:.0%}, where 50% is chance"
 
 
 def _list_oddities(instances: Sequence[Instance]) -> list[Fault]:

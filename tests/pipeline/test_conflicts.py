@@ -53,7 +53,7 @@ def test_each_question_is_in_each_condition_and_no_model_is_opened(dated):
     assert make(dated, "--passages", "4")[0] == instances != make(dated, "--passages", "4", "--seed", "1")[0]
     _, out, err = dated.cli("check", "made.jsonl")
     assert "No warnings." in out and "warning" not in err and re.search(r"made/none +30 +30", out)
-    assert float(re.search(r"AUROC of ([\d.]+\d)", out)[1]) < 0.65
+    assert int(re.search(r"AUROC of (\d+)%", out)[1]) < 65
 
 
 def test_the_known_share_is_met_without_asking_every_question(dated):
