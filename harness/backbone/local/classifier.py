@@ -10,6 +10,7 @@ from transformers import AutoModelForSequenceClassification
 
 from harness.backbone.checkpoint import Checkpoint
 from harness.backbone.local import hardware, weights
+from harness.backbone.local.widening import widen_products
 from harness.backbone.requests import Card, Classify, Finished, Prompt, Response
 from harness.errors import HarnessError
 
@@ -66,7 +67,8 @@ class ClassifierBackend:
     @torch.inference_mode()
     def _compute_logprobs(self, pairs: Sequence[Any]) -> list[list[float]]:
         inputs = self._tokenizer.pad(pairs, padding_side="right", return_tensors="pt").to(self.card.device)
-        logits = self._model(**inputs).logits.float()
+        with widen_products(self._model):
+            logits = self._model(**inputs).logits.float()
         rows: list[list[float]] = (
             logits.log_softmax(1) if self._exclusive else F.logsigmoid(logits)
         ).tolist()

@@ -56,7 +56,7 @@ def _try_device(device: str) -> None:
 
 
 def choose_dtype(name: str | None, device: str) -> str:
-    """Choose bfloat16 where the hardware multiplies it natively. Emulated, it is far slower than float32."""
+    """Choose bfloat16 where the hardware multiplies it natively. Elsewhere it is no faster than float32."""
     if name is not None:
         if name not in DTYPES:
             raise unknown("number type", name, DTYPES)
@@ -67,8 +67,13 @@ def choose_dtype(name: str | None, device: str) -> str:
         case "mps":
             return "bfloat16" if torch.backends.mps.is_macos_or_newer(14, 0) else "float16"
         case _:
-            features = torch.cpu.get_capabilities()
-            return "bfloat16" if features.get("avx512_bf16") or features.get("amx_bf16") else "float32"
+            return "bfloat16" if is_native_on_cpu(torch.bfloat16) else "float32"
+
+
+def is_native_on_cpu(dtype: torch.dtype) -> bool:
+    features = torch.cpu.get_capabilities()
+    has_bfloat16 = bool(features.get("avx512_bf16") or features.get("amx_bf16"))
+    return dtype == torch.float32 or (dtype == torch.bfloat16 and has_bfloat16)
 
 
 def describe_device(device: str) -> str:

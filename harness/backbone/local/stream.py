@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from harness.backbone.hooks import Intervention
+from harness.backbone.local.widening import widen_products
 
 # Not cuDNN's kernel, which builds a plan for each new shape, and nearly every pass has one.
 _SDPA = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
@@ -106,7 +107,7 @@ class Pass:
 
         self.model.config.get_text_config()._attn_implementation = attention
         output = None
-        with ExitStack() as hooks, sdpa_kernel(_SDPA), suppress(_DeepEnough):
+        with ExitStack() as hooks, sdpa_kernel(_SDPA), widen_products(self.model), suppress(_DeepEnough):
             for hook in self.intervention.attach(self.model, self._blocks) if self.intervention else ():
                 hooks.enter_context(hook)
             for layer in self.layers:
