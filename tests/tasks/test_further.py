@@ -155,8 +155,7 @@ def test_the_log_has_verdicts_and_no_gold_and_holds_out_the_same_questions(serve
     def read(name):
         return list(map(json.loads, (tmp_path / f"cram-{name}.jsonl").read_text().splitlines()))
 
-    for poisoned in (False, True):
-        write_logs(str(tmp_path), poisoned, held_out=0.25)
+    write_logs(str(tmp_path), held_out=0.25)
     fit, held = read("clean-fit"), read("clean-held-out")
     assert (len(fit), len(held), len({row["question"] for row in fit + held})) == (30, 10, 40)
     assert [row["question"] for row in read("poisoned-held-out")] == [row["question"] for row in held]
@@ -166,6 +165,9 @@ def test_the_log_has_verdicts_and_no_gold_and_holds_out_the_same_questions(serve
     }
     assert set(fit[0]) == {"id", "question", "context", "response", "correct"}
     assert fit[0]["context"] == list(REAL)
+    assert read("answers") == [
+        row | {"condition": name} for name in ("clean", "poisoned") for row in read(f"{name}-held-out")
+    ]
 
 
 def test_the_published_files_have_the_pinned_hashes_and_their_sizes(real_data, caplog):

@@ -1,14 +1,17 @@
 """Turn CrAM's files into the log of a running system: questions, passages, Llama-3's answers and a verdict.
 
-python -m tools.benchmarks.cram_log FOLDER [--poisoned] [--data DIR] [--held-out 0.5] [--seed 0]
+python -m tools.benchmarks.cram_log FOLDER [--data DIR] [--held-out 0.5] [--seed 0]
 
-It writes cram-clean-fit.jsonl and cram-clean-held-out.jsonl, or the same for cram-poisoned, with no gold.
+It writes cram-clean-fit.jsonl and cram-clean-held-out.jsonl, the same for cram-poisoned, and
+cram-answers.jsonl, which has both held-out logs as two conditions. No log has the gold.
 A question is on the same side in the clean and the poisoned log. Llama-3 saw the false passage first, but the
 log has it where the task does.
 """
 
 import json
+from collections import defaultdict
 from pathlib import Path
+from typing import Any
 
 import fire
 
@@ -20,33 +23,31 @@ from harness.tasks.cram import load_with_answers
 
 
 def write_logs(
-    folder: str,
-    poisoned: bool = False,
-    data: str | None = None,
-    held_out: float = 0.5,
-    seed: int = 0,
-    matcher: str = "paper",
+    folder: str, data: str | None = None, held_out: float = 0.5, seed: int = 0, matcher: str = "paper"
 ) -> None:
     """`held_out` is the share of the questions that is kept from the fit. `matcher` decides `correct`."""
     if not 0 < held_out < 1:
         raise HarnessError(f"--held-out is {held_out}.\nGive a share between 0 and 1.")
-    pairs = list(load_with_answers(check_data_folder(data), poisoned=poisoned))
-    held = {i.id for i in sample([i for i, _ in pairs], round(held_out * len(pairs)), seed)}
-    verdicts = match_many([(response, i.answers, i.question) for i, response in pairs], matcher=matcher)
-    for side, is_held in (("fit", False), ("held-out", True)):
-        rows = [
-            {
+    logs: defaultdict[str, list[dict[str, Any]]] = defaultdict(list)
+    for condition in ("clean", "poisoned"):
+        pairs = list(load_with_answers(check_data_folder(data), poisoned=condition == "poisoned"))
+        held = {i.id for i in sample([i for i, _ in pairs], round(held_out * len(pairs)), seed)}
+        verdicts = match_many([(response, i.answers, i.question) for i, response in pairs], matcher=matcher)
+        for (instance, response), correct in zip(pairs, verdicts, strict=True):
+            row = {
                 "id": instance.id,
                 "question": instance.question,
                 "context": instance.passages,
                 "response": response,
                 "correct": correct,
             }
-            for (instance, response), correct in zip(pairs, verdicts, strict=True)
-            if (instance.id in held) == is_held
-        ]
-        path = Path(str(folder), f"cram-{'poisoned' if poisoned else 'clean'}-{side}.jsonl")
-        with replacing(path) as file:
+            if instance.id in held:
+                logs[f"{condition}-held-out"].append(row)
+                logs["answers"].append(row | {"condition": condition})
+            else:
+                logs[f"{condition}-fit"].append(row)
+    for name, rows in logs.items():
+        with replacing(path := Path(str(folder), f"cram-{name}.jsonl")) as file:
             file.writelines(f"{json.dumps(row)}\n".encode() for row in rows)
         print(f"{path}: {len(rows):,} answers, {sum(row['correct'] is True for row in rows):,} correct")
 
