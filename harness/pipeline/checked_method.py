@@ -1,7 +1,7 @@
 """Calling a method: it is shown nothing that gives a label away, and what it returns is checked."""
 
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import replace
 from numbers import Real
 from typing import Any, get_args
@@ -18,19 +18,28 @@ from harness.storage import digest
 
 
 class CheckedMethod:
-    """A method with its backbone. Any fault of the method's becomes a `HarnessError` that names it."""
+    """A method with its backbone. Any fault of the method's becomes a `HarnessError` that names it.
 
-    def __init__(self, recipe: Recipe[Method], lm: Backbone, instance: Method | None = None) -> None:
-        self.recipe, self.lm, self._plugin = recipe, lm, str(recipe)
+    The method never sees the queries in `too_long`, and gives no answer to them.
+    """
+
+    def __init__(
+        self,
+        recipe: Recipe[Method],
+        lm: Backbone,
+        instance: Method | None = None,
+        too_long: Set[Query] = frozenset(),
+    ) -> None:
+        self.recipe, self.lm, self._plugin, self._too_long = recipe, lm, str(recipe), too_long
         self.instance = recipe.make() if instance is None else instance
 
     def make_fresh(self) -> "CheckedMethod":
         """The same method, before it has seen any data."""
-        return CheckedMethod(self.recipe, self.lm)
+        return CheckedMethod(self.recipe, self.lm, too_long=self._too_long)
 
     def make_candidates(self) -> list["CheckedMethod"]:
         """A fresh method for each choice of the options that are tuned: just one, if none is."""
-        return [CheckedMethod(recipe, self.lm) for recipe in self.recipe.candidates]
+        return [CheckedMethod(recipe, self.lm, too_long=self._too_long) for recipe in self.recipe.candidates]
 
     @property
     def fine_tunes(self) -> bool:
@@ -72,7 +81,7 @@ class CheckedMethod:
         self.lm.require(needs)
 
     def prepare(self, queries: Iterable[Query]) -> None:
-        shown = shuffle(queries)
+        shown = shuffle(filter(self._may_see, queries))
         for candidate in self.make_candidates():
             with wrap_plugin_errors(self._plugin):
                 candidate.instance.prepare(self.lm, shown)
@@ -80,7 +89,7 @@ class CheckedMethod:
     def fit(self, train: list[Example], val: list[Example]) -> dict[str, Any]:
         """Let the method learn, and return what it wants recorded of its fit."""
         parts = [
-            sorted((e for e in part if _is_shown(e.query)), key=lambda example: _make_sort_key(example.query))
+            sorted((e for e in part if self._may_see(e.query)), key=lambda e: _make_sort_key(e.query))
             for part in (train, val)
         ]
         with wrap_plugin_errors(self._plugin):
@@ -90,7 +99,7 @@ class CheckedMethod:
         return self._convert_to_json(report) if isinstance(report, Mapping) else {}
 
     def predict(self, queries: Sequence[Query], abstain: bool) -> list[Prediction]:
-        shown = shuffle(queries)
+        shown = shuffle(filter(self._may_see, queries))
         with wrap_plugin_errors(self._plugin):
             returned: object = self.instance.predict(self.lm, list(shown), abstain) if shown else []
             if not isinstance(returned, Iterable):
@@ -110,6 +119,10 @@ class CheckedMethod:
                 self._plugin, "judges responses, but gave an answer that is not the query's response"
             )
         return [by_query.get(query, Prediction(None)) for query in queries]
+
+    def _may_see(self, query: Query) -> bool:
+        """An empty response, a refusal and a response that is too long to read are withheld unasked."""
+        return query not in self._too_long and (query.response is None or not says_nothing(query.response))
 
     def _check_prediction(self, prediction: object) -> Prediction:
         if not isinstance(prediction, Prediction):
@@ -144,12 +157,7 @@ class CheckedMethod:
 
 def shuffle(queries: Iterable[Query]) -> list[Query]:
     """Each query once, in an order that says nothing: in the data, the true context often comes first."""
-    return sorted(filter(_is_shown, set(queries)), key=_make_sort_key)
-
-
-def _is_shown(query: Query) -> bool:
-    """Whether a method is asked about the query. An empty response or a refusal is withheld unasked."""
-    return query.response is None or not says_nothing(query.response)
+    return sorted(set(queries), key=_make_sort_key)
 
 
 def _make_sort_key(query: Query) -> tuple[object, ...]:

@@ -41,11 +41,14 @@ class Evaluation:
 
 def evaluate(session: EvaluationSession, plan: Plan, recipe: Recipe[Method]) -> Evaluation:
     config, meter, grader = session.config, Meter(), session.grader.fork()
-    method, needs = CheckedMethod(recipe, session.lm(recipe.name, meter)), Needs(recipe, config.max_risk)
-    method.require()
+    needs = Needs(recipe, config.max_risk)
 
     # 1. Choose the instances. Training ones are only needed to learn from, to tune on or to calibrate on.
-    plan = session.drop_too_long(needs.trim(plan))
+    plan = session.set_aside_too_long(needs.trim(plan), withhold=needs.responses)
+    too_long = set(plan.too_long)
+    unread = {instance.query for instance in plan.instances if instance.id in too_long}
+    method = CheckedMethod(recipe, session.lm(recipe.name, meter), too_long=unread)
+    method.require()
 
     # 2. Answer each from memory and from its context, which puts it in a cell; or judge its response.
     method.prepare(instance.query for instance in plan.instances)

@@ -57,7 +57,7 @@ def record_method(session: EvaluationSession, done: Evaluation) -> Result:
 
 def record_oracle(session: EvaluationSession, plan: Plan) -> Result:
     """The result of taking a right path wherever there is one: the ceiling for any router."""
-    plan, grader = session.drop_too_long(plan.drop_training()), session.grader.fork()
+    plan, grader = session.set_aside_too_long(plan.drop_training()), session.grader.fork()
     labels = label(session.lm(), grader, plan.test)
     records = [apply_oracle(item.to_record(), session.modes) for item in labels.values()]
     facts = Facts(control=True, too_long=list(plan.too_long), **collect_shared_facts(plan, grader))

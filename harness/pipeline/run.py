@@ -129,7 +129,7 @@ def _answer_with_all_states(steps: Sequence[OpenStep]) -> None:
             CheckedMethod(recipe, session.lm(recipe.name, meter)).prepare([])
         with suppress(HarnessError):
             if meter.path_layers:
-                plan = session.drop_too_long(Needs(recipe, session.config.max_risk).trim(step.job.plan))
+                plan = session.set_aside_too_long(Needs(recipe, session.config.max_risk).trim(step.job.plan))
                 queries |= {instance.query for instance in plan.instances}
                 layers |= meter.path_layers
     with suppress(HarnessError):

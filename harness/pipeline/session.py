@@ -43,8 +43,11 @@ class EvaluationSession(Session):
         self.grader = Grader(make_matcher_recipe(config.matcher, config.set), lambda: self)
         self._too_long: dict[Instance, bool] = {}
 
-    def drop_too_long(self, plan: Plan) -> Plan:
-        """The plan without the instances that do not fit the window. Each is announced once."""
+    def set_aside_too_long(self, plan: Plan, withhold: bool = False) -> Plan:
+        """The plan without the instances that do not fit the window. Each is announced once.
+
+        With `withhold` they stay, and are only listed in `too_long`: a gate withholds what it cannot read.
+        """
         name, known = self.backend.card.name, self._too_long
         new = {i: self.is_too_long(i.query) for i in plan.instances if i not in known}
         known |= new
@@ -57,10 +60,10 @@ class EvaluationSession(Session):
             raise HarnessError("every test instance is too long.\nChoose a backbone with a longer window.")
         if ids := [i.id for i, too_long in new.items() if too_long]:
             log.warning(
-                "left out %d instances that are too long for %s: %s. Shorten their passages to test them",
-                *(len(ids), name, some(ids)),
+                "too long for %s, and so %s (%s): %s. Shorten the passages, or choose another --backbone",
+                *(name, "withheld" if withhold else "left out", f"{len(ids):,}", some(ids)),
             )
-        return kept
+        return replace(plan, too_long=kept.too_long) if withhold else kept
 
 
 @configured_by(BackboneConfig)

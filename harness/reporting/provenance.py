@@ -145,7 +145,7 @@ def describe_limits(board: Board, entries: Sequence[Entry]) -> Iterator[str]:
     if edited := sorted({entry.method for entry in entries if "@" in entry.label}):
         yield f"The plugin of {', '.join(edited)} was edited between runs. A hash of its code follows the @."
     if too_long := sorted({id for entry in entries for id in entry.result.facts.too_long}):
-        yield f"Left out as too long for the backbone ({len(too_long):,}): {some(too_long)}."
+        yield f"Too long for the backbone, and so not read ({len(too_long):,}): {some(too_long)}."
     if facts.skipped:
         yield f"Rows left out as invalid: {facts.skipped:,}."
     yield from describe_thresholds(entries)

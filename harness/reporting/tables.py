@@ -56,6 +56,7 @@ def format_tables(rows: Sequence[Mapping[str, Any]]) -> str:
     for group in groups:
         alike = [each[0] for each in groups if _name_answerer(each[0]) == _name_answerer(group[0])]
         differences = find_differences(list(map(_describe_table, alike)))[alike.index(group[0])]
+        differences.pop("task", None)  # The table's opening names the tasks.
         parts += _format_backbone(
             _name_variants(group), add_differences(_name_answerer(group[0]), differences)
         )
@@ -173,6 +174,8 @@ def _choose_columns(rows: Sequence[PrintedRow], mode: Mode) -> dict[str, str]:
 
 def _format_metrics(rows: Sequence[PrintedRow], mode: Mode) -> str:
     columns, tasks = _choose_columns(rows, mode), group_by(rows, lambda row: row.task)
+    # If one group has all the sub-tasks, its rows would only be repeated under "all".
+    tasks = [own for own in tasks if own is tasks[-1] or not own[0].pooled or own[0].n < tasks[-1][0].n]
     skipped = int(len(tasks) == 1)  # A lone task needs no column.
     body: list[Any] = []
     for of_task in tasks:
@@ -234,7 +237,7 @@ def _list_notes(rows: Sequence[PrintedRow]) -> Iterator[str]:
     if (first.settings.split or "").startswith("cv") and any(row.fits for row in rows):
         yield "The intervals allow for which questions were drawn, but not for the luck of training."
     if too_long := sorted({id for row in rows for id in row.too_long}):
-        yield f"Left out as too long for the backbone ({len(too_long):,}): {some(too_long)}."
+        yield f"Too long for the backbone, and so not read ({len(too_long):,}): {some(too_long)}."
     if cost := first.matcher_cost:
         counts = "".join(f"; {name}: {count:,}" for name, count in first.matcher_counts.items())
         yield f"Judging {first.method} took the matcher {cost.tokens:,} tokens{counts}."

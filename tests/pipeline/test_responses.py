@@ -17,6 +17,8 @@ from harness import (
     register_matcher,
     register_method,
 )
+from harness.reporting.boards import build_boards
+from harness.results import read
 from tests.deployed import log_of
 from tests.world import python, rows, stored, write
 
@@ -234,6 +236,34 @@ def test_a_fitted_judge_shows_a_response_whole_or_withholds_it(world, log):
     assert "answer: lead" in world.cli("ask", "gate", "Q?", "C", "--response", "lead", "--tau", "0.2")[1]
     answers = [json.loads(line)["answer"] for line in world.cli("ask", "gate", "--file", log)[1].splitlines()]
     assert answers == [row["response"] for row in LOG[:5]] + [None] * 5
+
+
+def test_a_gate_withholds_what_its_backbone_cannot_read_so_that_all_gates_share_a_board(world, log, caplog):
+    seen = []
+
+    @register_method("reader")
+    class Reader(Method):
+        judges_responses = True
+
+        def prepare(self, lm, queries):
+            seen.extend(queries)
+
+        def fit(self, lm, train, val):
+            seen.extend(example.query for example in (*train, *val))
+
+        def predict(self, lm, queries, abstain):
+            seen.extend(queries)
+            return [Prediction(query.response, 0.9) for query in queries]
+
+    log = write("log.jsonl", [LOG[0] | {"context": ["filler " * 3000 + "gold0"]}, *LOG[1:]])
+    found = world.run("quoted,reader", log, set="tau=0.5", split="cv2")
+    # Of the ten rows, two are silent and one is too long. Four of the other seven are right.
+    assert (found["reader"]["n"], found["reader"]["too_long"]) == (10, ["r0"])
+    assert [found["reader"]["metrics"][name] for name in ("cov", "score")] == pytest.approx([70, 10])
+    assert found["quoted"]["metrics"]["cov"] == 50 and "withheld (1): r0" in caplog.text
+    assert seen and "filler" not in str(seen)
+    (board,) = build_boards(read(Path("results")))
+    assert len(board.entries) == 2
 
 
 def test_ask_refuses_what_the_method_cannot_judge(world, few):

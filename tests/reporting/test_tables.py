@@ -1,4 +1,6 @@
-from harness import run
+from dataclasses import replace
+
+from harness import load_task, register_task, run
 from harness.pipeline.score import score
 from harness.reporting.tables import format_tables
 from tests.tables import have_intervals, read_rows, values
@@ -38,9 +40,21 @@ def test_what_was_left_out_is_noted(world):
     data[0]["context"], data[1]["question"] = "filler " * 3000, ""
     shown = format_tables(run("closed-book", write("qa.jsonl", data), skip_invalid=True))
     assert shown.partition("\n\nKey")[0].splitlines()[-2:] == [
-        "Left out as too long for the backbone (1): q0-sup.",
+        "Too long for the backbone, and so not read (1): q0-sup.",
         "Rows left out as invalid: 1.",
     ]
+
+
+def test_a_group_of_all_the_sub_tasks_is_shown_once_and_each_task_is_named_once(world):
+    for name in ("one", "two"):
+        instances = [replace(i, id=f"{name}-{i.id}", task="") for i in load_task("qa.jsonl")]
+        register_task(name, group="pair")(lambda data, own=instances: own)
+    shown = format_tables(
+        [row for task in ("pair", "qa.jsonl") for row in run("oracle", task, mode="answer")]
+    )
+    tasks = [row["task"] for row in read_rows(shown) if row.get("method", "").strip("-") and "task" in row]
+    assert tasks == ["one", "two", "all"]
+    assert "task=" not in shown
 
 
 def test_two_backbones_of_one_name_have_their_own_tables(world):
@@ -78,7 +92,7 @@ def test_a_run_shows_a_conflict_two_tables_with_a_key_and_the_outcome(lab):
     tables = {tuple(row) for row in read_rows(rest)}
     key = rest.partition("\nKey\n")[2]
     assert len(tables) == 2 and all(f"  {column}  " in key for table in tables for column in table[1:])
-    assert "vanilla-rag  Answer with the context" in key
+    assert "vanilla-rag  Plain RAG" in key
     assert " ".join(key.split()).endswith(
         "knower has the highest Score, 33.3, which is 33.3 points above vanilla-rag, and every other method "
         "is significantly behind."
