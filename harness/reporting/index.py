@@ -1,6 +1,7 @@
 """Builds the index of the boards: the main methods on all of them, and what each board measures."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from statistics import fmean
 
 from harness.plugins.method import ORACLE
 from harness.reporting import provenance
@@ -70,16 +71,20 @@ def build_index(boards: Sequence[Board], pages: Mapping[str, Sequence[Page]], ba
 def _choose_columns(boards: Sequence[Board], baseline: str) -> dict[str, str]:
     """Returns the heading of each main method, by its label.
 
-    The main methods are the baseline, and those that place best: an nth place on a board earns 1/n.
+    The main methods are the baseline, and those that place best: an nth place on a board earns 1/n. They
+    stand in the order of how near the top they come, since second of two is last.
     """
     entries = {entry.label: entry for board in boards for entry in board.entries if entry.method != ORACLE}
     merits = dict.fromkeys(entries, 0.0)
-    for board in boards:
-        for place, entry in enumerate(rank_entries(board), 1):
+    depths: dict[str, list[float]] = {label: [] for label in entries}
+    for ranking in map(rank_entries, boards):
+        for place, entry in enumerate(ranking, 1):
             merits[entry.label] += 1 / place
+            depths[entry.label].append(place / len(ranking))
     bases = {base.label for board in boards if (base := board.find_entry(baseline))}
-    ranked = sorted(entries, key=lambda label: (label not in bases, -round(merits[label], 6), label))
-    main = sorted(ranked[:_MOST_COLUMNS], key=lambda label: (entries[label].control, label in bases))
+    main = sorted(entries, key=lambda label: (label not in bases, -round(merits[label], 6), label))
+    main = main[:_MOST_COLUMNS]
+    main.sort(key=lambda label: (entries[label].control, label in bases, fmean(depths[label] or [1])))
     return {label: f"({label})" if entries[label].control else label for label in main}
 
 

@@ -144,6 +144,14 @@ def test_the_index_opens_with_the_methods_on_every_board(lab, undrawn):
     )
 
 
+def test_coming_last_on_many_small_boards_does_not_move_a_method_to_the_left(lab, undrawn):
+    write("qa.jsonl", rows(range(90)))
+    lab.run("knower,mute,closed-book", backbone="a")
+    lab.run("knower,mute", backbone="b,c")
+    assert lab.cli("leaderboard", "--baseline", "knower")[0] == 0
+    assert list(next(read_rows(read_index()))) == ["Board", "closed-book", "mute", "knower"]
+
+
 def test_the_index_keeps_a_baseline_whose_label_is_more_than_its_name(lab, undrawn, monkeypatch):
     monkeypatch.setattr("harness.reporting.index._MOST_COLUMNS", 1)
     lab.run("knower", mode="answer", tune="upto=0:1")
