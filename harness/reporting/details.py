@@ -14,7 +14,7 @@ from harness.reporting.entries import Entry
 from harness.reporting.plots import show_score_against_cost
 from harness.reporting.runs import average
 from harness.reporting.standings import tabulate_columns, tabulate_metrics
-from harness.reporting.tables import MODE_TITLES, list_tuned_values
+from harness.reporting.tables import MODE_TITLES, keep_telling, list_tuned_values
 from harness.results.result import find_group
 from harness.scoring.metrics import METRICS, REPORTED, measure
 from harness.scoring.outcomes import CELLS, MODES, Outcome
@@ -27,13 +27,13 @@ def show_details(board: Board, baseline: str) -> list[Block]:
 
 
 def _show_modes(board: Board) -> Iterator[Block]:
-    for mode, reported in REPORTED.items():
-        if any(mode in entry.results for entry in board.entries):
-            metrics = reported if any(entry.confident for entry in board.entries) else METRICS[mode]
-            yield Heading(MODE_TITLES[mode])
-            yield tabulate_metrics(board, board.task, metrics)
-            if mode == "abstain":
-                yield _describe_never_answering(board)
+    run = [mode for mode in MODES if any(mode in entry.results for entry in board.entries)]
+    metrics = REPORTED if any(entry.confident for entry in board.entries) else METRICS
+    for mode in keep_telling(run, board.pooled):
+        yield Heading(MODE_TITLES[mode])
+        yield tabulate_metrics(board, board.task, metrics[mode])
+        if mode == "abstain":
+            yield _describe_never_answering(board)
 
 
 def _describe_never_answering(board: Board) -> str:
@@ -63,7 +63,8 @@ def _show_tasks(board: Board) -> Iterator[Block]:
     tasks = sorted(name for name in names if name not in parts)
     modes = {mode for entry in board.entries for mode in entry.results}
     for heading, shown in (("By task", tasks), ("By sub-task", parts)):
-        if not (shown and (board.pooled.cells or "abstain" in modes)):
+        # A lone task would only repeat the board's own tables.
+        if not (len(shown) > 1 and (board.pooled.cells or "abstain" in modes)):
             continue
         yield Heading("By condition" if all(split_condition(task)[1] for task in shown) else heading)
         for task in shown if "answer" in modes and board.pooled.cells else ():

@@ -50,12 +50,16 @@ def describe_board(board: Board) -> str:
     if board.held_out:
         text += ", when they have learned only from other tasks"
     settings = board.settings
-    asks = not (settings.answers or board.anchor.judges_responses)
-    if asks and settings.prompt != PROMPT:
+    if _asks_model(board) and settings.prompt != PROMPT:
         text += f', asked with the prompt named "{name_prompt(settings)}"'
     if settings.matcher != MATCHER:
         text += f', graded by the rule named "{settings.matcher}"'
     return f"{text}. {DEMO_NOTE}" if board.anchor.facts.demo else f"{text}."
+
+
+def _asks_model(board: Board) -> bool:
+    """Whether the answers were written in the run, so that its prompt matters."""
+    return not (board.settings.answers or board.anchor.judges_responses)
 
 
 def _describe_parts(board: Board) -> str:
@@ -93,7 +97,7 @@ def describe_setting(board: Board) -> Iterator[str]:
         f"{', '.join(settings.tasks)} (fingerprint {settings.data}). {board.about}".rstrip()
     )
     yield f"Split: {describe_split(board)}."
-    if not settings.answers:
+    if _asks_model(board):
         yield f"Prompt: {json.dumps(settings.prompt, ensure_ascii=False)}."
     yield f"Matcher: {name_matcher(board)}."
 

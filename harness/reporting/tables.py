@@ -1,6 +1,6 @@
 """Formats the tables that `run` and `score` print in the terminal."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from textwrap import fill
 from typing import Any
 
@@ -62,7 +62,10 @@ def format_tables(rows: Sequence[Mapping[str, Any]]) -> str:
         )
     methods = list(dict.fromkeys(row.method for row in sorted(printed, key=lambda row: row.control)))
     columns = (
-        name for own in groups for mode in own[0].modes for name in _choose_columns(own, mode).values()
+        name
+        for own in groups
+        for mode in keep_telling(own[0].modes, own[0])
+        for name in _choose_columns(own, mode).values()
     )
     key = {term: TERMS[term] for term in (*columns, *list_paths(methods))}
     # Answers made elsewhere may be of a method that the harness has never seen.
@@ -84,6 +87,11 @@ def wrap_text(text: str, first: str = "", rest: str = "") -> str:
 def keep_defined(metrics: Iterable[str], row: Scores) -> list[str]:
     """Leaves out the metrics that need cells if the row has none, as is so for another system's responses."""
     return [metric for metric in metrics if row.cells or metric not in ("cf", "kf", "mfs", "f1")]
+
+
+def keep_telling(modes: Collection[Mode], row: Scores) -> list[Mode]:
+    """Leaves out answer mode for gates, unless it stands alone: there they all pass the same responses."""
+    return [mode for mode in modes if row.cells or mode == "abstain" or len(modes) == 1]
 
 
 def list_tuned_values(fits: Sequence[FitReport]) -> dict[str, str]:
@@ -157,9 +165,11 @@ def _format_backbone(rows: Sequence[PrintedRow], name: str) -> Iterator[str]:
             f" Only memory is right on {cells['C10']:,}, only the passage on {cells['C01']:,}, both on "
             f"{cells['C11']:,}, and neither on {cells['C00']:,}."
         )
+    elif (right := pooled.metrics.get("acc")) is not None:
+        opening += f" Of the responses, {right:.1f}% are right."
     yield wrap_text(opening)
     spread = f"mean ± standard deviation of {len(seeds)} seeds" if len(seeds) > 1 else "with 95% intervals"
-    for mode in rows[0].modes:
+    for mode in keep_telling(rows[0].modes, rows[0]):
         yield f"{MODE_TITLES[mode]} (%, {spread})\n" + _format_metrics(rows, mode)
     if notes := [*_count_faults([row for row in seeds[0] if row.task == pooled.task]), *_list_notes(rows)]:
         yield "\n".join(wrap_text(note, rest="  ") for note in notes)

@@ -157,7 +157,8 @@ def predicted(method, lm, queries=QUERIES):
     if method.judges_responses:
         for predictions in modes:
             assert [p.answer for p in predictions] == [query.response for query in queries]
-            assert all(p.confidence is not None for p in predictions)
+            # With a confidence, no-gate would get a threshold, which might withhold responses.
+            assert all((p.confidence is None) == (type(method) is BUILT_IN["no-gate"]) for p in predictions)
     return [[asdict(p) for p in both] for both in zip(*modes, strict=True)]
 
 

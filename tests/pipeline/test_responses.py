@@ -200,7 +200,7 @@ def test_a_judge_may_not_change_the_response(world, log):
 
 def test_judges_share_tables_and_a_board_whatever_their_backbones(world, log, few):
     status, out, _ = world.cli("run", "all", few, "--set", "tau=0.5")
-    assert status == 0 and out.count("Answer mode") == 2 and "own on smollm2-360m" in out
+    assert status == 0 and out.count("Abstain mode") == 2 and "own on smollm2-360m" in out
     compared = json.loads(world.cli("compare", "--baseline", "quoted", "--metric", "cov,f1", "--json")[1])
     judged = {
         (r["method"], r["metric"], r["difference"]) for r in compared if r["board"].startswith("responses")

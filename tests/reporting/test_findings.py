@@ -216,3 +216,13 @@ def test_gates_have_their_own_table_and_their_leader_is_set_against_the_best_con
         "66.7 (100.0)",
         "33.3 (50.0)",
     ]
+
+
+def test_a_board_of_gates_shows_the_system_without_one_and_no_table_that_is_the_same_for_all(lab, undrawn):
+    status, out, _ = lab.cli("run", "quoting,no-gate", write_gates_log(), "--set", "quoting.tau=0.5")
+    assert status == 0 and "Of the responses, 66.7% are right." in " ".join(out.split())
+    assert lab.cli("leaderboard")[0] == 0
+    page = Path("leaderboards/log.gates/README.md").read_text()
+    # 40 right less 20 wrong, of 60.
+    assert values(page, "(no-gate)", "Score", "Cov", "R_C") == [33.3, 100, 33.3]
+    assert "Answer mode" not in out + page and "Prompt:" not in page
