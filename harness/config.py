@@ -24,6 +24,7 @@ BACKBONE = "smollm2-360m"
 MATCHER = "strict"
 PROMPT = "short"
 BASELINE = "vanilla-rag"
+GATE_BASELINE = "no-gate"
 CALIBRATION_SHARE = 0.3
 GATE = "grounded"
 

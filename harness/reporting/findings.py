@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from harness.config import GATE_BASELINE
 from harness.plugins.method import ORACLE
 from harness.reporting.boards import Board
 from harness.reporting.differences import (
@@ -23,7 +24,7 @@ def describe_leader(board: Board, baseline: str) -> str:
     if not (found := next(filter(None, contests), None)):
         return "Only controls were run."
     value = found.best.get_value(board.task, found.metric) or 0
-    names = ", ".join(entry.add_to_name(entry.cautions) for entry in found.leaders)
+    names = " and ".join(entry.add_to_name(entry.cautions) for entry in found.leaders)
     verb, figure = "has" if len(found.leaders) == 1 else "share", format_number(value)
     if found.metric == "score" and value < 0:
         figure += " (worse than never answering)"
@@ -96,11 +97,11 @@ def _compare_with_never_answering(board: Board) -> Iterator[str]:
 
 
 def _compare_with_baseline(board: Board, baseline: str) -> Iterator[Table]:
-    if not (base := board.find_entry(baseline)):
+    if not (base := board.find_entry(baseline) or board.find_entry(GATE_BASELINE)):
         return
     others = [entry for entry in board.entries if entry is not base and not entry.control]
     among, rows = count_comparisons([base, *others], board.task), []
-    for metric in DECISIVE:
+    for metric in ("score",) if board.anchor.judges_responses else DECISIVE:
         gaps = compare_pairs({entry: (entry, base, board.task, metric) for entry in others}, among)
         if any(gap.paired for gap in gaps.values()):
             clear = sorted((e for e in gaps if gaps[e].significant), key=lambda e: -round(gaps[e].value, 6))

@@ -77,7 +77,7 @@ def test_all_who_tie_for_the_lead_are_named_and_so_is_a_method_that_mostly_falls
     write("qa.jsonl", rows(range(90)))
     lab.run("mumbler,vanilla-rag")
     _, said = read_board()
-    assert "mumbler (75% unparsed), vanilla-rag share the highest Score, 0.0, and no method is" in said
+    assert "mumbler (75% unparsed) and vanilla-rag share the highest Score, 0.0, and no method is" in said
     assert lab.cli("leaderboard")[0] == 0
     opening = Path("leaderboards/qa.smollm2-360m/README.md").read_text().partition("<details>")[0]
     assert values(opening, "mumbler (75% unparsed)", "Acc") == [50] and "- Unparsed: " in opening
@@ -89,7 +89,7 @@ def test_those_who_share_the_lead_are_not_counted_among_the_others(lab):
     write("qa.jsonl", rows(range(90)))
     lab.run("knower,twin,vanilla-rag")
     assert (
-        "knower, twin share the highest Score, 33.3, which is 33.3 points above vanilla-rag, and every other "
+        "knower and twin share the highest Score, 33.3, which is 33.3 points above vanilla-rag, and every other "
         "method is significantly behind."
     ) in read_board()[1]
 
@@ -225,4 +225,5 @@ def test_a_board_of_gates_shows_the_system_without_one_and_no_table_that_is_the_
     page = Path("leaderboards/log.gates/README.md").read_text()
     # 40 right less 20 wrong, of 60.
     assert values(page, "(no-gate)", "Score", "Cov", "R_C") == [33.3, 100, 33.3]
+    assert cells(page, "Score", "Significantly above (no-gate)") == ["quoting"]
     assert "Answer mode" not in out + page and "Prompt:" not in page
