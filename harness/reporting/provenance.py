@@ -68,7 +68,8 @@ def _describe_parts(board: Board) -> str:
     if conditions := list(dict.fromkeys(filter(None, (split_condition(part)[1] for part in parts)))):
         return f" (conditions: {', '.join(conditions)})"
     if len(parts) <= 2:
-        said = "; ".join(known[part].description.rstrip(".") for part in parts if part in known)
+        about = {part: known[part].description.rstrip(".") for part in parts if part in known}
+        said = "; ".join(f"{part}: {text}" if len(parts) > 1 else text for part, text in about.items())
     else:
         groups = dict.fromkeys(find_group(part) or part for part in parts)
         said = ", ".join(groups if len(groups) > 1 else parts)
