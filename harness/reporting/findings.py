@@ -32,14 +32,15 @@ def describe_leader(board: Board, baseline: str) -> str:
     start = f"{names} {verb} the highest {LABELS[found.metric]}, {figure}{lead}"
     # A method that was run in answer mode only has no Score, and so is neither ahead nor behind.
     scored = " with a Score" if sum(not e.control for e in board.entries) > len(found.leads) + 1 else ""
+    kind = "gate" if board.anchor.judges_responses else "method"
     if not found.leads:
-        return f"{start}, and no other method{scored} competes."
+        return f"{start}, and no other {kind}{scored} competes."
     if not found.tested:
-        return f"{start}, but its results hold no single answers, so the lead cannot be tested."
+        return f"{start}, but only totals were kept, so the lead cannot be tested."
     if not found.behind:
-        return f"{start}, and no method is significantly behind."
+        return f"{start}, and no other {kind} is significantly behind."
     count, others = len(found.behind), len(found.leads.keys() - found.leaders)
-    who = "every other method" if count == others else f"{count} of the {others} other methods"
+    who = f"every other {kind}" if count == others else f"{count} of the {others} other {kind}s"
     return f"{start}, and {who}{scored} {'is' if count in (1, others) else 'are'} significantly behind."
 
 

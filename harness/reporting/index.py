@@ -24,6 +24,10 @@ from harness.reporting.standings import choose_marks, rank_entries
 from harness.reporting.tables import LABELS
 
 _MOST_COLUMNS = 8
+_GATE_SCORE = (
+    " A gate shows or withholds another system's responses. Its Score is the right responses that it shows "
+    "less the wrong ones that it shows, as a share of all the responses."
+)
 
 
 def build_index(boards: Sequence[Board], pages: Mapping[str, Sequence[Page]], baseline: str) -> Page:
@@ -39,7 +43,7 @@ def build_index(boards: Sequence[Board], pages: Mapping[str, Sequence[Page]], ba
             rows = [[links[b.slug], *_show_row(b, list(columns), second)] for b in alike]
             blocks += [
                 f"The Score of the {subject} on each board, with their {LABELS[second]} in brackets. Both "
-                "are in per cent, and higher is better.",
+                f"are in per cent, and higher is better.{_GATE_SCORE if gates else ''}",
                 Table(["Board", *columns.values()], rows),
             ]
             shown += (entry for board in alike for entry in board.entries if entry.label in columns)
@@ -48,7 +52,7 @@ def build_index(boards: Sequence[Board], pages: Mapping[str, Sequence[Page]], ba
         "Compare along a row, since each board has its own data, model or settings. A blank means not run, "
         "and a dash means not measured.",
         "A board's best Score is underlined, and those that are not significantly worse are bold. A row has "
-        "no marks if its methods cannot be told apart, or cannot be tested.",
+        'no marks if no method is significantly behind, or if there is no test. "Who leads" says which.',
         "Score is measured apart from Acc. For Score, a method may reply that it does not know, or abstain "
         "when its confidence is under a threshold, which by default is fitted on other questions.",
         "Differences are worked out before rounding.",

@@ -59,7 +59,7 @@ def test_a_lead_within_noise_is_not_claimed_and_nothing_is_marked(lab):
         "knower † has the highest Score, 2.2, which is 2.2 points above vanilla-rag but could be chance"
         in said
     )
-    assert "no method is significantly behind" in said
+    assert "no other method is significantly behind" in said
     assert "Significantly above that: none." in said
     assert cells(said, "Acc", *ABOVE_AND_BELOW) == ["none", "none"]
     assert choose_marks(board.entries, "qa", "acc") == {}
@@ -77,7 +77,9 @@ def test_all_who_tie_for_the_lead_are_named_and_so_is_a_method_that_mostly_falls
     write("qa.jsonl", rows(range(90)))
     lab.run("mumbler,vanilla-rag")
     _, said = read_board()
-    assert "mumbler (75% unparsed) and vanilla-rag share the highest Score, 0.0, and no method is" in said
+    assert (
+        "mumbler (75% unparsed) and vanilla-rag share the highest Score, 0.0, and no other method is" in said
+    )
     assert lab.cli("leaderboard")[0] == 0
     opening = Path("leaderboards/qa.smollm2-360m/README.md").read_text().partition("<details>")[0]
     assert values(opening, "mumbler (75% unparsed)", "Acc") == [50] and "- Unparsed: " in opening
@@ -89,8 +91,8 @@ def test_those_who_share_the_lead_are_not_counted_among_the_others(lab):
     write("qa.jsonl", rows(range(90)))
     lab.run("knower,twin,vanilla-rag")
     assert (
-        "knower and twin share the highest Score, 33.3, which is 33.3 points above vanilla-rag, and every other "
-        "method is significantly behind."
+        "knower and twin share the highest Score, 33.3, which is 33.3 points above vanilla-rag, and every "
+        "other method is significantly behind."
     ) in read_board()[1]
 
 
@@ -199,7 +201,7 @@ def test_a_gates_pages_have_no_column_or_section_that_needs_cells(lab, undrawn):
     assert list(next(read_rows(pages["ablations"]))) == ["Variant", "Acc", "Score"]
     assert "By task" not in Path("leaderboards/log+more.gates/README.md").read_text()
     # With so low a threshold, the gate shows every response, as the control does.
-    assert "level with the best control (trusting) †, and no other method competes." in pages["README"]
+    assert "level with the best control (trusting) †, and no other gate competes." in pages["README"]
 
 
 def test_gates_have_their_own_table_and_their_leader_is_set_against_the_best_control(lab, undrawn):
