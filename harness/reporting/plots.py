@@ -52,8 +52,8 @@ def show_risk_coverage(board: Board, baseline: str) -> Iterator[Block]:
         notes.append("‡ was not allowed to abstain, so only the model's own refusals lower its coverage.")
     if len({*plotted, *silent}) < len(everyone):
         notes.append(
-            f"The figure shows {len(plotted)} of the {len(everyone)} methods: the best that can be told "
-            "apart, and the baseline if it answers."
+            f"The figure shows {len(plotted)} of the {len(everyone)} methods. It prefers the leader, the "
+            f"baseline {baseline}, and then the best of those whose marks do not cover one another."
         )
     if silent:
         notes.append(f"These methods never answer, so they have no risk and no mark: {join_names(silent)}.")

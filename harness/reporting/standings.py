@@ -16,8 +16,8 @@ _WIDEST = 30
 
 MARKS_KEY = (
     "The best figure of a column is underlined, and those that are not significantly worse are bold. "
-    "Nothing is marked if it is very uncertain, if the methods cannot be told apart, or in a column such as "
-    "Cov, which a method can win by giving up another."
+    "A column has no marks if no method is significantly behind, and a very uncertain figure is never "
+    "marked. Columns that trade against each other, such as Cov and R_C, have no best."
 )
 
 
