@@ -165,8 +165,11 @@ def _format_backbone(rows: Sequence[PrintedRow], name: str) -> Iterator[str]:
             f" Only memory is right on {cells['C10']:,}, only the passage on {cells['C01']:,}, both on "
             f"{cells['C11']:,}, and neither on {cells['C00']:,}."
         )
-    elif (right := pooled.metrics.get("acc")) is not None:
-        opening += f" Of the responses, {right:.1f}% are right."
+    else:
+        # A gate withholds what is too long for it to read, so its Acc may then miss right responses.
+        whole = (row.metrics.get("acc") for row in rows if row.task == pooled.task and not row.too_long)
+        if (right := next(whole, None)) is not None:
+            opening += f" Of the responses, {right:.1f}% are right."
     yield wrap_text(opening)
     spread = f"mean ± standard deviation of {len(seeds)} seeds" if len(seeds) > 1 else "with 95% intervals"
     for mode in keep_telling(rows[0].modes, rows[0]):

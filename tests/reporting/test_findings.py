@@ -229,3 +229,11 @@ def test_a_board_of_gates_shows_the_system_without_one_and_no_table_that_is_the_
     assert values(page, "(no-gate)", "Score", "Cov", "R_C") == [33.3, 100, 33.3]
     assert cells(page, "Score", "Significantly above (no-gate)") == ["quoting"]
     assert "Answer mode" not in out + page and "Prompt:" not in page
+
+
+def test_the_share_of_right_responses_is_not_taken_from_a_gate_that_left_some_unread(lab):
+    read_all, unread = lab.run("quoting,trusting", write_gates_log(), set="tau=0.5").values()
+    unread = unread | {"too_long": ["1"], "metrics": unread["metrics"] | {"acc": 65}}
+    for printed in ([read_all, unread], [unread, read_all]):
+        assert "66.7% are right" in " ".join(format_tables(printed).split())
+    assert "are right" not in " ".join(format_tables([unread]).split())
