@@ -33,13 +33,13 @@ def describe_leader(board: Board, baseline: str) -> str:
     # A method that was run in answer mode only has no Score, and so is neither ahead nor behind.
     scored = " with a Score" if sum(not e.control for e in board.entries) > len(found.leads) + 1 else ""
     kind = "gate" if board.anchor.judges_responses else "method"
-    if not found.leads:
+    if not (others := len(found.leads.keys() - found.leaders)):
         return f"{start}, and no other {kind}{scored} competes."
     if not found.tested:
         return f"{start}, but only totals were kept, so the lead cannot be tested."
     if not found.behind:
         return f"{start}, and no other {kind} is significantly behind."
-    count, others = len(found.behind), len(found.leads.keys() - found.leaders)
+    count = len(found.behind)
     who = f"every other {kind}" if count == others else f"{count} of the {others} other {kind}s"
     return f"{start}, and {who}{scored} {'is' if count in (1, others) else 'are'} significantly behind."
 

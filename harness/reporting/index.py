@@ -10,6 +10,7 @@ from harness.reporting.document import (
     Block,
     Bullets,
     Content,
+    Folded,
     Heading,
     Link,
     Page,
@@ -26,7 +27,8 @@ from harness.reporting.tables import LABELS
 _MOST_COLUMNS = 8
 _GATE_SCORE = (
     " A gate shows or withholds another system's responses. Its Score is the right responses that it shows "
-    "less the wrong ones that it shows, as a share of all the responses."
+    "less the wrong ones that it shows, as a share of all the responses. A gate that can learn has been "
+    "fitted on other labelled responses."
 )
 
 
@@ -55,7 +57,7 @@ def build_index(boards: Sequence[Board], pages: Mapping[str, Sequence[Page]], ba
         'no marks if no method is significantly behind, or if there is no test. "Who leads" says which.',
         "Score is measured apart from Acc. For Score, a method may reply that it does not know, or abstain "
         "when its confidence is under a threshold, which by default is fitted on other questions.",
-        "Differences are worked out before rounding.",
+        "A method that ran with several seeds shows its mean. Differences are worked out before rounding.",
         *explain_names(shown),
     ]
     about: list[list[Content]] = [
@@ -69,6 +71,8 @@ def build_index(boards: Sequence[Board], pages: Mapping[str, Sequence[Page]], ba
     ]
     blocks += [Bullets(notes), Heading("The boards")]
     blocks.append(Table(["Board", "What it measures", "Who leads", "More pages"], about, 4))
+    if data := [f"{board.title}: {board.about}" for board in boards if board.about]:
+        blocks.append(Folded("About the data", [Bullets(data)]))
     return Page("README.md", "Leaderboards", add_key(blocks, [entry.method for entry in shown], terms))
 
 

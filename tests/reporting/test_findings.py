@@ -77,9 +77,8 @@ def test_all_who_tie_for_the_lead_are_named_and_so_is_a_method_that_mostly_falls
     write("qa.jsonl", rows(range(90)))
     lab.run("mumbler,vanilla-rag")
     _, said = read_board()
-    assert (
-        "mumbler (75% unparsed) and vanilla-rag share the highest Score, 0.0, and no other method is" in said
-    )
+    leaders = "mumbler (75% unparsed) and vanilla-rag"
+    assert f"{leaders} share the highest Score, 0.0, and no other method competes." in said
     assert lab.cli("leaderboard")[0] == 0
     opening = Path("leaderboards/qa.smollm2-360m/README.md").read_text().partition("<details>")[0]
     assert values(opening, "mumbler (75% unparsed)", "Acc") == [50] and "- Unparsed: " in opening

@@ -205,7 +205,7 @@ def test_summaries_of_scored_answers_are_labelled_and_not_tested(lab, undrawn):
     assert lab.cli("leaderboard")[0] == 0
     shown = page("qa.theirs/README.md")
     assert "Scored from Ann's answers." in shown and "Ten items." in shown and "**" not in shown
-    assert "so the lead cannot be tested." in shown
+    assert "so the lead cannot be tested." in shown and "- theirs on qa: Ten items." in page("README.md")
     assert cells(lab.cli("compare")[1], "closed-book", "Δ") == ["-50.0 untested"]
     Path("results/data.toml").write_text("format = 1")
     assert "cannot read results/data.toml" in lab.cli("leaderboard")[2]
